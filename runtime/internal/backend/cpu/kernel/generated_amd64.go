@@ -22,83 +22,83 @@ func avx512vnniQuantized() kernelsByType {
 	return kernelsByType{
 		quant.Q4_0: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector:      avx512vnniVectorQ40,
+			vectors:     []vectorFunc{avx512vnniVectorQ40x1, avx512vnniVectorQ40x2, avx512vnniVectorQ40x3},
 			pack:        avx512vnniPackQ40,
 			tiles:       []tileFunc{avx512vnniTileQ40x2x1, avx512vnniTileQ40x2x2, avx512vnniTileQ40x2x3, avx512vnniTileQ40x2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ40x1x1, avx512vnniTileQ40x1x2, avx512vnniTileQ40x1x3, avx512vnniTileQ40x1x4},
 		},
 		quant.Q4_1: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 640,
-			vector:      avx512vnniVectorQ41,
+			vectors:     []vectorFunc{avx512vnniVectorQ41x1},
 			pack:        avx512vnniPackQ41,
 			tiles:       []tileFunc{avx512vnniTileQ41x2x1, avx512vnniTileQ41x2x2, avx512vnniTileQ41x2x3, avx512vnniTileQ41x2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ41x1x1, avx512vnniTileQ41x1x2, avx512vnniTileQ41x1x3, avx512vnniTileQ41x1x4},
 		},
 		quant.Q5_0: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector:      avx512vnniVectorQ50,
+			vectors:     []vectorFunc{avx512vnniVectorQ50x1},
 			pack:        avx512vnniPackQ50,
 			tiles:       []tileFunc{avx512vnniTileQ50x2x1, avx512vnniTileQ50x2x2, avx512vnniTileQ50x2x3, avx512vnniTileQ50x2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ50x1x1, avx512vnniTileQ50x1x2, avx512vnniTileQ50x1x3, avx512vnniTileQ50x1x4},
 		},
 		quant.Q5_1: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 640,
-			vector:      avx512vnniVectorQ51,
+			vectors:     []vectorFunc{avx512vnniVectorQ51x1},
 			pack:        avx512vnniPackQ51,
 			tiles:       []tileFunc{avx512vnniTileQ41x2x1, avx512vnniTileQ41x2x2, avx512vnniTileQ41x2x3, avx512vnniTileQ41x2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ41x1x1, avx512vnniTileQ41x1x2, avx512vnniTileQ41x1x3, avx512vnniTileQ41x1x4},
 		},
 		quant.Q8_0: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector:      avx512vnniVectorQ80,
+			vectors:     []vectorFunc{avx512vnniVectorQ80x1, avx512vnniVectorQ80x2, avx512vnniVectorQ80x3},
 			pack:        avx512vnniPackQ80,
 			tiles:       []tileFunc{avx512vnniTileQ80x2x1, avx512vnniTileQ80x2x2, avx512vnniTileQ80x2x3, avx512vnniTileQ80x2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ80x1x1, avx512vnniTileQ80x1x2, avx512vnniTileQ80x1x3, avx512vnniTileQ80x1x4},
 		},
 		quant.IQ4_NL: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector:      avx512vnniVectorIQ4NL,
+			vectors:     []vectorFunc{avx512vnniVectorIQ4NLx1},
 			pack:        avx512vnniPackIQ4NL,
 			tiles:       []tileFunc{avx512vnniTileQ80x2x1, avx512vnniTileQ80x2x2, avx512vnniTileQ80x2x3, avx512vnniTileQ80x2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ80x1x1, avx512vnniTileQ80x1x2, avx512vnniTileQ80x1x3, avx512vnniTileQ80x1x4},
 		},
 		quant.IQ4_XS: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector:      avx512vnniVectorIQ4XS,
+			vectors:     []vectorFunc{avx512vnniVectorIQ4XSx1},
 			pack:        avx512vnniPackIQ4XS,
 			tiles:       []tileFunc{avx512vnniTileQ80x2x1, avx512vnniTileQ80x2x2, avx512vnniTileQ80x2x3, avx512vnniTileQ80x2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ80x1x1, avx512vnniTileQ80x1x2, avx512vnniTileQ80x1x3, avx512vnniTileQ80x1x4},
 		},
 		quant.MXFP4: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector:      avx512vnniVectorMXFP4,
+			vectors:     []vectorFunc{avx512vnniVectorMXFP4x1},
 			pack:        avx512vnniPackMXFP4,
 			tiles:       []tileFunc{avx512vnniTileQ50x2x1, avx512vnniTileQ50x2x2, avx512vnniTileQ50x2x3, avx512vnniTileQ50x2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ50x1x1, avx512vnniTileQ50x1x2, avx512vnniTileQ50x1x3, avx512vnniTileQ50x1x4},
 		},
 		quant.Q2_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
-			vector:      avx512vnniVectorQ2K,
+			vectors:     []vectorFunc{avx512vnniVectorQ2Kx1},
 			pack:        avx512vnniPackQ2K,
 			tiles:       []tileFunc{avx512vnniTileQ2Kx2x1, avx512vnniTileQ2Kx2x2, avx512vnniTileQ2Kx2x3, avx512vnniTileQ2Kx2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ2Kx1x1, avx512vnniTileQ2Kx1x2, avx512vnniTileQ2Kx1x3, avx512vnniTileQ2Kx1x4},
 		},
 		quant.Q3_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
-			vector:      avx512vnniVectorQ3K,
+			vectors:     []vectorFunc{avx512vnniVectorQ3Kx1},
 			pack:        avx512vnniPackQ3K,
 			tiles:       []tileFunc{avx512vnniTileQ2Kx2x1, avx512vnniTileQ2Kx2x2, avx512vnniTileQ2Kx2x3, avx512vnniTileQ2Kx2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ2Kx1x1, avx512vnniTileQ2Kx1x2, avx512vnniTileQ2Kx1x3, avx512vnniTileQ2Kx1x4},
 		},
 		quant.Q4_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector:      avx512vnniVectorQ4K,
+			vectors:     []vectorFunc{avx512vnniVectorQ4Kx1, avx512vnniVectorQ4Kx2, avx512vnniVectorQ4Kx3},
 			pack:        avx512vnniPackQ4K,
 			tiles:       []tileFunc{avx512vnniTileQ4Kx2x1, avx512vnniTileQ4Kx2x2, avx512vnniTileQ4Kx2x3, avx512vnniTileQ4Kx2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ4Kx1x1, avx512vnniTileQ4Kx1x2, avx512vnniTileQ4Kx1x3, avx512vnniTileQ4Kx1x4},
 			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 16, strips: 2, stripBytes: 4992,
-				vector:      avx512vnniVectorQ4KGradedSupers,
+				vectors:     []vectorFunc{avx512vnniVectorQ4KGradedSupersx1, avx512vnniVectorQ4KGradedSupersx2, avx512vnniVectorQ4KGradedSupersx3},
 				pack:        avx512vnniPackQ4K,
 				tiles:       []tileFunc{avx512vnniTileQ4KGradedSupersx2x1, avx512vnniTileQ4KGradedSupersx2x2, avx512vnniTileQ4KGradedSupersx2x3, avx512vnniTileQ4KGradedSupersx2x4},
 				narrowTiles: []tileFunc{avx512vnniTileQ4KGradedSupersx1x1, avx512vnniTileQ4KGradedSupersx1x2, avx512vnniTileQ4KGradedSupersx1x3, avx512vnniTileQ4KGradedSupersx1x4},
@@ -106,13 +106,13 @@ func avx512vnniQuantized() kernelsByType {
 		},
 		quant.Q5_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector:      avx512vnniVectorQ5K,
+			vectors:     []vectorFunc{avx512vnniVectorQ5Kx1, avx512vnniVectorQ5Kx2, avx512vnniVectorQ5Kx3},
 			pack:        avx512vnniPackQ5K,
 			tiles:       []tileFunc{avx512vnniTileQ4Kx2x1, avx512vnniTileQ4Kx2x2, avx512vnniTileQ4Kx2x3, avx512vnniTileQ4Kx2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ4Kx1x1, avx512vnniTileQ4Kx1x2, avx512vnniTileQ4Kx1x3, avx512vnniTileQ4Kx1x4},
 			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 16, strips: 2, stripBytes: 4992,
-				vector:      avx512vnniVectorQ5KGradedSupers,
+				vectors:     []vectorFunc{avx512vnniVectorQ5KGradedSupersx1, avx512vnniVectorQ5KGradedSupersx2, avx512vnniVectorQ5KGradedSupersx3},
 				pack:        avx512vnniPackQ5K,
 				tiles:       []tileFunc{avx512vnniTileQ4KGradedSupersx2x1, avx512vnniTileQ4KGradedSupersx2x2, avx512vnniTileQ4KGradedSupersx2x3, avx512vnniTileQ4KGradedSupersx2x4},
 				narrowTiles: []tileFunc{avx512vnniTileQ4KGradedSupersx1x1, avx512vnniTileQ4KGradedSupersx1x2, avx512vnniTileQ4KGradedSupersx1x3, avx512vnniTileQ4KGradedSupersx1x4},
@@ -120,13 +120,13 @@ func avx512vnniQuantized() kernelsByType {
 		},
 		quant.Q6_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
-			vector:      avx512vnniVectorQ6K,
+			vectors:     []vectorFunc{avx512vnniVectorQ6Kx1, avx512vnniVectorQ6Kx2, avx512vnniVectorQ6Kx3},
 			pack:        avx512vnniPackQ6K,
 			tiles:       []tileFunc{avx512vnniTileQ2Kx2x1, avx512vnniTileQ2Kx2x2, avx512vnniTileQ2Kx2x3, avx512vnniTileQ2Kx2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ2Kx1x1, avx512vnniTileQ2Kx1x2, avx512vnniTileQ2Kx1x3, avx512vnniTileQ2Kx1x4},
 			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 16, strips: 2, stripBytes: 5760,
-				vector:      avx512vnniVectorQ6KGradedSupers,
+				vectors:     []vectorFunc{avx512vnniVectorQ6KGradedSupersx1, avx512vnniVectorQ6KGradedSupersx2, avx512vnniVectorQ6KGradedSupersx3},
 				pack:        avx512vnniPackQ6K,
 				tiles:       []tileFunc{avx512vnniTileQ6KGradedSupersx2x1, avx512vnniTileQ6KGradedSupersx2x2, avx512vnniTileQ6KGradedSupersx2x3, avx512vnniTileQ6KGradedSupersx2x4},
 				narrowTiles: []tileFunc{avx512vnniTileQ6KGradedSupersx1x1, avx512vnniTileQ6KGradedSupersx1x2, avx512vnniTileQ6KGradedSupersx1x3, avx512vnniTileQ6KGradedSupersx1x4},
@@ -134,84 +134,84 @@ func avx512vnniQuantized() kernelsByType {
 		},
 		quant.Q1_0: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector:      avx512vnniVectorQ10,
+			vectors:     []vectorFunc{avx512vnniVectorQ10x1},
 			pack:        avx512vnniPackQ10,
 			tiles:       []tileFunc{avx512vnniTileQ40x2x1, avx512vnniTileQ40x2x2, avx512vnniTileQ40x2x3, avx512vnniTileQ40x2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ40x1x1, avx512vnniTileQ40x1x2, avx512vnniTileQ40x1x3, avx512vnniTileQ40x1x4},
 		},
 		quant.Q2_0: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector:      avx512vnniVectorQ20,
+			vectors:     []vectorFunc{avx512vnniVectorQ20x1},
 			pack:        avx512vnniPackQ20,
 			tiles:       []tileFunc{avx512vnniTileQ40x2x1, avx512vnniTileQ40x2x2, avx512vnniTileQ40x2x3, avx512vnniTileQ40x2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ40x1x1, avx512vnniTileQ40x1x2, avx512vnniTileQ40x1x3, avx512vnniTileQ40x1x4},
 		},
 		quant.NVFP4: {
 			format: HalfBlocks, stripRows: 16, strips: 2, stripBytes: 320,
-			vector:      avx512vnniVectorNVFP4,
+			vectors:     []vectorFunc{avx512vnniVectorNVFP4x1},
 			pack:        avx512vnniPackNVFP4,
 			tiles:       []tileFunc{avx512vnniTileNVFP4x2x1, avx512vnniTileNVFP4x2x2, avx512vnniTileNVFP4x2x3, avx512vnniTileNVFP4x2x4},
 			narrowTiles: []tileFunc{avx512vnniTileNVFP4x1x1, avx512vnniTileNVFP4x1x2, avx512vnniTileNVFP4x1x3, avx512vnniTileNVFP4x1x4},
 		},
 		quant.TQ1_0: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector:      avx512vnniVectorTQ10,
+			vectors:     []vectorFunc{avx512vnniVectorTQ10x1},
 			pack:        avx512vnniPackTQ10,
 			tiles:       []tileFunc{avx512vnniTileQ4Kx2x1, avx512vnniTileQ4Kx2x2, avx512vnniTileQ4Kx2x3, avx512vnniTileQ4Kx2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ4Kx1x1, avx512vnniTileQ4Kx1x2, avx512vnniTileQ4Kx1x3, avx512vnniTileQ4Kx1x4},
 		},
 		quant.TQ2_0: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector:      avx512vnniVectorTQ20,
+			vectors:     []vectorFunc{avx512vnniVectorTQ20x1},
 			pack:        avx512vnniPackTQ20,
 			tiles:       []tileFunc{avx512vnniTileQ4Kx2x1, avx512vnniTileQ4Kx2x2, avx512vnniTileQ4Kx2x3, avx512vnniTileQ4Kx2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ4Kx1x1, avx512vnniTileQ4Kx1x2, avx512vnniTileQ4Kx1x3, avx512vnniTileQ4Kx1x4},
 		},
 		quant.IQ1_S: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector:      avx512vnniVectorIQ1S,
+			vectors:     []vectorFunc{avx512vnniVectorIQ1Sx1},
 			pack:        avx512vnniPackIQ1S,
 			tiles:       []tileFunc{avx512vnniTileQ4Kx2x1, avx512vnniTileQ4Kx2x2, avx512vnniTileQ4Kx2x3, avx512vnniTileQ4Kx2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ4Kx1x1, avx512vnniTileQ4Kx1x2, avx512vnniTileQ4Kx1x3, avx512vnniTileQ4Kx1x4},
 		},
 		quant.IQ1_M: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
-			vector:      avx512vnniVectorIQ1M,
+			vectors:     []vectorFunc{avx512vnniVectorIQ1Mx1},
 			pack:        avx512vnniPackIQ1M,
 			tiles:       []tileFunc{avx512vnniTileQ2Kx2x1, avx512vnniTileQ2Kx2x2, avx512vnniTileQ2Kx2x3, avx512vnniTileQ2Kx2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ2Kx1x1, avx512vnniTileQ2Kx1x2, avx512vnniTileQ2Kx1x3, avx512vnniTileQ2Kx1x4},
 		},
 		quant.IQ2_XXS: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector:      avx512vnniVectorIQ2XXS,
+			vectors:     []vectorFunc{avx512vnniVectorIQ2XXSx1},
 			pack:        avx512vnniPackIQ2XXS,
 			tiles:       []tileFunc{avx512vnniTileQ4Kx2x1, avx512vnniTileQ4Kx2x2, avx512vnniTileQ4Kx2x3, avx512vnniTileQ4Kx2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ4Kx1x1, avx512vnniTileQ4Kx1x2, avx512vnniTileQ4Kx1x3, avx512vnniTileQ4Kx1x4},
 		},
 		quant.IQ2_XS: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
-			vector:      avx512vnniVectorIQ2XS,
+			vectors:     []vectorFunc{avx512vnniVectorIQ2XSx1},
 			pack:        avx512vnniPackIQ2XS,
 			tiles:       []tileFunc{avx512vnniTileQ2Kx2x1, avx512vnniTileQ2Kx2x2, avx512vnniTileQ2Kx2x3, avx512vnniTileQ2Kx2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ2Kx1x1, avx512vnniTileQ2Kx1x2, avx512vnniTileQ2Kx1x3, avx512vnniTileQ2Kx1x4},
 		},
 		quant.IQ2_S: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
-			vector:      avx512vnniVectorIQ2S,
+			vectors:     []vectorFunc{avx512vnniVectorIQ2Sx1},
 			pack:        avx512vnniPackIQ2S,
 			tiles:       []tileFunc{avx512vnniTileQ2Kx2x1, avx512vnniTileQ2Kx2x2, avx512vnniTileQ2Kx2x3, avx512vnniTileQ2Kx2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ2Kx1x1, avx512vnniTileQ2Kx1x2, avx512vnniTileQ2Kx1x3, avx512vnniTileQ2Kx1x4},
 		},
 		quant.IQ3_XXS: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector:      avx512vnniVectorIQ3XXS,
+			vectors:     []vectorFunc{avx512vnniVectorIQ3XXSx1},
 			pack:        avx512vnniPackIQ3XXS,
 			tiles:       []tileFunc{avx512vnniTileQ4Kx2x1, avx512vnniTileQ4Kx2x2, avx512vnniTileQ4Kx2x3, avx512vnniTileQ4Kx2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ4Kx1x1, avx512vnniTileQ4Kx1x2, avx512vnniTileQ4Kx1x3, avx512vnniTileQ4Kx1x4},
 		},
 		quant.IQ3_S: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector:      avx512vnniVectorIQ3S,
+			vectors:     []vectorFunc{avx512vnniVectorIQ3Sx1},
 			pack:        avx512vnniPackIQ3S,
 			tiles:       []tileFunc{avx512vnniTileQ4Kx2x1, avx512vnniTileQ4Kx2x2, avx512vnniTileQ4Kx2x3, avx512vnniTileQ4Kx2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ4Kx1x1, avx512vnniTileQ4Kx1x2, avx512vnniTileQ4Kx1x3, avx512vnniTileQ4Kx1x4},
@@ -235,376 +235,424 @@ func avx512vnniPeak(rounds int) (products int)
 func avx512vnniPackQ40(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ40x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ40x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ40x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ40x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ40x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ40x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ40x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ40x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorQ40x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniVectorQ40x2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniVectorQ40x3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ41x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ41x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ41x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ41x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ41x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ41x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ41x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ41x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorQ41x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackQ50(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ50x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ50x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ50x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ50x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ50x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ50x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ50x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ50x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniVectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorQ50x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniVectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorQ51x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackQ80(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ80x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ80x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ80x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ80x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ80x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ80x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ80x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ80x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ80x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ80x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ80x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ80x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniVectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorQ80x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniVectorQ80x2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniVectorQ80x3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackIQ4NL(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniVectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorIQ4NLx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackIQ4XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniVectorIQ4XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorIQ4XSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackMXFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniVectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorMXFP4x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackQ2K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ2Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ2Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ2Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ2Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ2Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ2Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ2Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ2Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniVectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorQ2Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniVectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorQ3Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackQ4K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ4Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ4Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ4Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ4Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorQ4Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniVectorQ4Kx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniVectorQ4Kx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ4KGradedSupersx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ4KGradedSupersx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ4KGradedSupersx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4KGradedSupersx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ4KGradedSupersx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4KGradedSupersx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniVectorQ4KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniTileQ4KGradedSupersx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+
+//go:noescape
+func avx512vnniTileQ4KGradedSupersx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+
+//go:noescape
+func avx512vnniVectorQ4KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniVectorQ4KGradedSupersx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniVectorQ4KGradedSupersx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackQ5K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorQ5Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniVectorQ5KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorQ5Kx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniVectorQ5Kx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniVectorQ5KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniVectorQ5KGradedSupersx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniVectorQ5KGradedSupersx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackQ6K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorQ6Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniVectorQ6Kx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniVectorQ6Kx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ6KGradedSupersx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ6KGradedSupersx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ6KGradedSupersx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ6KGradedSupersx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileQ6KGradedSupersx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ6KGradedSupersx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniVectorQ6KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniTileQ6KGradedSupersx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+
+//go:noescape
+func avx512vnniTileQ6KGradedSupersx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+
+//go:noescape
+func avx512vnniVectorQ6KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniVectorQ6KGradedSupersx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniVectorQ6KGradedSupersx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorQ10x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorQ20x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackNVFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileNVFP4x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileNVFP4x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileNVFP4x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileNVFP4x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileNVFP4x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileNVFP4x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniTileNVFP4x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileNVFP4x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512vnniVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorNVFP4x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackTQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniVectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorTQ10x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackTQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniVectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorTQ20x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackIQ1S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniVectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorIQ1Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackIQ1M(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniVectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorIQ1Mx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniVectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorIQ2XXSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniVectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorIQ2XSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackIQ2S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniVectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorIQ2Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniVectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorIQ3XXSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniVectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorIQ3Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniRoundShorts(y *byte, x *float32, n int, factor float32)
@@ -651,40 +699,40 @@ func avx512Quantized() kernelsByType {
 	return kernelsByType{
 		quant.Q4_0: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector:      avx512VectorQ40,
+			vectors:     []vectorFunc{avx512VectorQ40x1, avx512VectorQ40x2, avx512VectorQ40x3},
 			pack:        avx512PackQ40,
 			tiles:       []tileFunc{avx512TileQ40x2x1, avx512TileQ40x2x2, avx512TileQ40x2x3, avx512TileQ40x2x4},
 			narrowTiles: []tileFunc{avx512TileQ40x1x1, avx512TileQ40x1x2, avx512TileQ40x1x3, avx512TileQ40x1x4},
 		},
 		quant.Q4_1: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 640,
-			vector:      avx512VectorQ41,
+			vectors:     []vectorFunc{avx512VectorQ41x1},
 			pack:        avx512PackQ41,
 			tiles:       []tileFunc{avx512TileQ41x2x1, avx512TileQ41x2x2, avx512TileQ41x2x3, avx512TileQ41x2x4},
 			narrowTiles: []tileFunc{avx512TileQ41x1x1, avx512TileQ41x1x2, avx512TileQ41x1x3, avx512TileQ41x1x4},
 		},
 		quant.Q5_0: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector:      avx512VectorQ50,
+			vectors:     []vectorFunc{avx512VectorQ50x1},
 			pack:        avx512PackQ50,
 			tiles:       []tileFunc{avx512TileQ50x2x1, avx512TileQ50x2x2, avx512TileQ50x2x3, avx512TileQ50x2x4},
 			narrowTiles: []tileFunc{avx512TileQ50x1x1, avx512TileQ50x1x2, avx512TileQ50x1x3, avx512TileQ50x1x4},
 		},
 		quant.Q5_1: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 640,
-			vector:      avx512VectorQ51,
+			vectors:     []vectorFunc{avx512VectorQ51x1},
 			pack:        avx512PackQ51,
 			tiles:       []tileFunc{avx512TileQ51x2x1, avx512TileQ51x2x2, avx512TileQ51x2x3, avx512TileQ51x2x4},
 			narrowTiles: []tileFunc{avx512TileQ51x1x1, avx512TileQ51x1x2, avx512TileQ51x1x3, avx512TileQ51x1x4},
 		},
 		quant.Q8_0: {
 			format: Blocks, stripRows: 16, strips: 1, stripBytes: 1088,
-			vector: avx512VectorQ80,
-			pack:   avx512PackQ80,
-			tiles:  []tileFunc{avx512TileQ80x1x1, avx512TileQ80x1x2, avx512TileQ80x1x3, avx512TileQ80x1x4},
+			vectors: []vectorFunc{avx512VectorQ80x1, avx512VectorQ80x2, avx512VectorQ80x3},
+			pack:    avx512PackQ80,
+			tiles:   []tileFunc{avx512TileQ80x1x1, avx512TileQ80x1x2, avx512TileQ80x1x3, avx512TileQ80x1x4},
 			special: &quantizedKernels{
 				format: CoarseBlocks, stripRows: 16, strips: 2, stripBytes: 576,
-				vector:      avx512VectorQ80CoarseBlocks,
+				vectors:     []vectorFunc{avx512VectorQ80CoarseBlocksx1, avx512VectorQ80CoarseBlocksx2, avx512VectorQ80CoarseBlocksx3},
 				pack:        avx512PackQ80CoarseBlocks,
 				tiles:       []tileFunc{avx512TileQ80CoarseBlocksx2x1, avx512TileQ80CoarseBlocksx2x2, avx512TileQ80CoarseBlocksx2x3, avx512TileQ80CoarseBlocksx2x4},
 				narrowTiles: []tileFunc{avx512TileQ80CoarseBlocksx1x1, avx512TileQ80CoarseBlocksx1x2, avx512TileQ80CoarseBlocksx1x3, avx512TileQ80CoarseBlocksx1x4},
@@ -692,46 +740,46 @@ func avx512Quantized() kernelsByType {
 		},
 		quant.IQ4_NL: {
 			format: Blocks, stripRows: 16, strips: 1, stripBytes: 1088,
-			vector: avx512VectorIQ4NL,
-			pack:   avx512PackIQ4NL,
-			tiles:  []tileFunc{avx512TileQ80x1x1, avx512TileQ80x1x2, avx512TileQ80x1x3, avx512TileQ80x1x4},
+			vectors: []vectorFunc{avx512VectorIQ4NLx1},
+			pack:    avx512PackIQ4NL,
+			tiles:   []tileFunc{avx512TileQ80x1x1, avx512TileQ80x1x2, avx512TileQ80x1x3, avx512TileQ80x1x4},
 		},
 		quant.IQ4_XS: {
 			format: Blocks, stripRows: 16, strips: 1, stripBytes: 1088,
-			vector: avx512VectorIQ4XS,
-			pack:   avx512PackIQ4XS,
-			tiles:  []tileFunc{avx512TileQ80x1x1, avx512TileQ80x1x2, avx512TileQ80x1x3, avx512TileQ80x1x4},
+			vectors: []vectorFunc{avx512VectorIQ4XSx1},
+			pack:    avx512PackIQ4XS,
+			tiles:   []tileFunc{avx512TileQ80x1x1, avx512TileQ80x1x2, avx512TileQ80x1x3, avx512TileQ80x1x4},
 		},
 		quant.MXFP4: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector:      avx512VectorMXFP4,
+			vectors:     []vectorFunc{avx512VectorMXFP4x1},
 			pack:        avx512PackMXFP4,
 			tiles:       []tileFunc{avx512TileQ50x2x1, avx512TileQ50x2x2, avx512TileQ50x2x3, avx512TileQ50x2x4},
 			narrowTiles: []tileFunc{avx512TileQ50x1x1, avx512TileQ50x1x2, avx512TileQ50x1x3, avx512TileQ50x1x4},
 		},
 		quant.Q2_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
-			vector:      avx512VectorQ2K,
+			vectors:     []vectorFunc{avx512VectorQ2Kx1},
 			pack:        avx512PackQ2K,
 			tiles:       []tileFunc{avx512TileQ2Kx2x1, avx512TileQ2Kx2x2, avx512TileQ2Kx2x3, avx512TileQ2Kx2x4},
 			narrowTiles: []tileFunc{avx512TileQ2Kx1x1, avx512TileQ2Kx1x2, avx512TileQ2Kx1x3, avx512TileQ2Kx1x4},
 		},
 		quant.Q3_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
-			vector:      avx512VectorQ3K,
+			vectors:     []vectorFunc{avx512VectorQ3Kx1},
 			pack:        avx512PackQ3K,
 			tiles:       []tileFunc{avx512TileQ2Kx2x1, avx512TileQ2Kx2x2, avx512TileQ2Kx2x3, avx512TileQ2Kx2x4},
 			narrowTiles: []tileFunc{avx512TileQ2Kx1x1, avx512TileQ2Kx1x2, avx512TileQ2Kx1x3, avx512TileQ2Kx1x4},
 		},
 		quant.Q4_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector:      avx512VectorQ4K,
+			vectors:     []vectorFunc{avx512VectorQ4Kx1, avx512VectorQ4Kx2, avx512VectorQ4Kx3},
 			pack:        avx512PackQ4K,
 			tiles:       []tileFunc{avx512TileQ4Kx2x1, avx512TileQ4Kx2x2, avx512TileQ4Kx2x3, avx512TileQ4Kx2x4},
 			narrowTiles: []tileFunc{avx512TileQ4Kx1x1, avx512TileQ4Kx1x2, avx512TileQ4Kx1x3, avx512TileQ4Kx1x4},
 			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 16, strips: 2, stripBytes: 4992,
-				vector:      avx512VectorQ4KGradedSupers,
+				vectors:     []vectorFunc{avx512VectorQ4KGradedSupersx1, avx512VectorQ4KGradedSupersx2, avx512VectorQ4KGradedSupersx3},
 				pack:        avx512PackQ4K,
 				tiles:       []tileFunc{avx512TileQ4KGradedSupersx2x1, avx512TileQ4KGradedSupersx2x2, avx512TileQ4KGradedSupersx2x3, avx512TileQ4KGradedSupersx2x4},
 				narrowTiles: []tileFunc{avx512TileQ4KGradedSupersx1x1, avx512TileQ4KGradedSupersx1x2, avx512TileQ4KGradedSupersx1x3, avx512TileQ4KGradedSupersx1x4},
@@ -739,13 +787,13 @@ func avx512Quantized() kernelsByType {
 		},
 		quant.Q5_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector:      avx512VectorQ5K,
+			vectors:     []vectorFunc{avx512VectorQ5Kx1, avx512VectorQ5Kx2, avx512VectorQ5Kx3},
 			pack:        avx512PackQ5K,
 			tiles:       []tileFunc{avx512TileQ5Kx2x1, avx512TileQ5Kx2x2, avx512TileQ5Kx2x3, avx512TileQ5Kx2x4},
 			narrowTiles: []tileFunc{avx512TileQ5Kx1x1, avx512TileQ5Kx1x2, avx512TileQ5Kx1x3, avx512TileQ5Kx1x4},
 			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 16, strips: 2, stripBytes: 4992,
-				vector:      avx512VectorQ5KGradedSupers,
+				vectors:     []vectorFunc{avx512VectorQ5KGradedSupersx1, avx512VectorQ5KGradedSupersx2, avx512VectorQ5KGradedSupersx3},
 				pack:        avx512PackQ5K,
 				tiles:       []tileFunc{avx512TileQ5KGradedSupersx2x1, avx512TileQ5KGradedSupersx2x2, avx512TileQ5KGradedSupersx2x3, avx512TileQ5KGradedSupersx2x4},
 				narrowTiles: []tileFunc{avx512TileQ5KGradedSupersx1x1, avx512TileQ5KGradedSupersx1x2, avx512TileQ5KGradedSupersx1x3, avx512TileQ5KGradedSupersx1x4},
@@ -753,13 +801,13 @@ func avx512Quantized() kernelsByType {
 		},
 		quant.Q6_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5184,
-			vector:      avx512VectorQ6K,
+			vectors:     []vectorFunc{avx512VectorQ6Kx1, avx512VectorQ6Kx2, avx512VectorQ6Kx3},
 			pack:        avx512PackQ6K,
 			tiles:       []tileFunc{avx512TileQ6Kx2x1, avx512TileQ6Kx2x2, avx512TileQ6Kx2x3, avx512TileQ6Kx2x4},
 			narrowTiles: []tileFunc{avx512TileQ6Kx1x1, avx512TileQ6Kx1x2, avx512TileQ6Kx1x3, avx512TileQ6Kx1x4},
 			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 16, strips: 2, stripBytes: 5184,
-				vector:      avx512VectorQ6KGradedSupers,
+				vectors:     []vectorFunc{avx512VectorQ6KGradedSupersx1, avx512VectorQ6KGradedSupersx2, avx512VectorQ6KGradedSupersx3},
 				pack:        avx512PackQ6K,
 				tiles:       []tileFunc{avx512TileQ6KGradedSupersx2x1, avx512TileQ6KGradedSupersx2x2, avx512TileQ6KGradedSupersx2x3, avx512TileQ6KGradedSupersx2x4},
 				narrowTiles: []tileFunc{avx512TileQ6KGradedSupersx1x1, avx512TileQ6KGradedSupersx1x2, avx512TileQ6KGradedSupersx1x3, avx512TileQ6KGradedSupersx1x4},
@@ -767,84 +815,84 @@ func avx512Quantized() kernelsByType {
 		},
 		quant.Q1_0: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector:      avx512VectorQ10,
+			vectors:     []vectorFunc{avx512VectorQ10x1},
 			pack:        avx512PackQ10,
 			tiles:       []tileFunc{avx512TileQ40x2x1, avx512TileQ40x2x2, avx512TileQ40x2x3, avx512TileQ40x2x4},
 			narrowTiles: []tileFunc{avx512TileQ40x1x1, avx512TileQ40x1x2, avx512TileQ40x1x3, avx512TileQ40x1x4},
 		},
 		quant.Q2_0: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector:      avx512VectorQ20,
+			vectors:     []vectorFunc{avx512VectorQ20x1},
 			pack:        avx512PackQ20,
 			tiles:       []tileFunc{avx512TileQ40x2x1, avx512TileQ40x2x2, avx512TileQ40x2x3, avx512TileQ40x2x4},
 			narrowTiles: []tileFunc{avx512TileQ40x1x1, avx512TileQ40x1x2, avx512TileQ40x1x3, avx512TileQ40x1x4},
 		},
 		quant.NVFP4: {
 			format: HalfBlocks, stripRows: 16, strips: 2, stripBytes: 320,
-			vector:      avx512VectorNVFP4,
+			vectors:     []vectorFunc{avx512VectorNVFP4x1},
 			pack:        avx512PackNVFP4,
 			tiles:       []tileFunc{avx512TileNVFP4x2x1, avx512TileNVFP4x2x2, avx512TileNVFP4x2x3, avx512TileNVFP4x2x4},
 			narrowTiles: []tileFunc{avx512TileNVFP4x1x1, avx512TileNVFP4x1x2, avx512TileNVFP4x1x3, avx512TileNVFP4x1x4},
 		},
 		quant.TQ1_0: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector:      avx512VectorTQ10,
+			vectors:     []vectorFunc{avx512VectorTQ10x1},
 			pack:        avx512PackTQ10,
 			tiles:       []tileFunc{avx512TileQ4Kx2x1, avx512TileQ4Kx2x2, avx512TileQ4Kx2x3, avx512TileQ4Kx2x4},
 			narrowTiles: []tileFunc{avx512TileQ4Kx1x1, avx512TileQ4Kx1x2, avx512TileQ4Kx1x3, avx512TileQ4Kx1x4},
 		},
 		quant.TQ2_0: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector:      avx512VectorTQ20,
+			vectors:     []vectorFunc{avx512VectorTQ20x1},
 			pack:        avx512PackTQ20,
 			tiles:       []tileFunc{avx512TileQ4Kx2x1, avx512TileQ4Kx2x2, avx512TileQ4Kx2x3, avx512TileQ4Kx2x4},
 			narrowTiles: []tileFunc{avx512TileQ4Kx1x1, avx512TileQ4Kx1x2, avx512TileQ4Kx1x3, avx512TileQ4Kx1x4},
 		},
 		quant.IQ1_S: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector:      avx512VectorIQ1S,
+			vectors:     []vectorFunc{avx512VectorIQ1Sx1},
 			pack:        avx512PackIQ1S,
 			tiles:       []tileFunc{avx512TileQ4Kx2x1, avx512TileQ4Kx2x2, avx512TileQ4Kx2x3, avx512TileQ4Kx2x4},
 			narrowTiles: []tileFunc{avx512TileQ4Kx1x1, avx512TileQ4Kx1x2, avx512TileQ4Kx1x3, avx512TileQ4Kx1x4},
 		},
 		quant.IQ1_M: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
-			vector:      avx512VectorIQ1M,
+			vectors:     []vectorFunc{avx512VectorIQ1Mx1},
 			pack:        avx512PackIQ1M,
 			tiles:       []tileFunc{avx512TileQ2Kx2x1, avx512TileQ2Kx2x2, avx512TileQ2Kx2x3, avx512TileQ2Kx2x4},
 			narrowTiles: []tileFunc{avx512TileQ2Kx1x1, avx512TileQ2Kx1x2, avx512TileQ2Kx1x3, avx512TileQ2Kx1x4},
 		},
 		quant.IQ2_XXS: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector:      avx512VectorIQ2XXS,
+			vectors:     []vectorFunc{avx512VectorIQ2XXSx1},
 			pack:        avx512PackIQ2XXS,
 			tiles:       []tileFunc{avx512TileIQ2XXSx2x1, avx512TileIQ2XXSx2x2, avx512TileIQ2XXSx2x3, avx512TileIQ2XXSx2x4},
 			narrowTiles: []tileFunc{avx512TileIQ2XXSx1x1, avx512TileIQ2XXSx1x2, avx512TileIQ2XXSx1x3, avx512TileIQ2XXSx1x4},
 		},
 		quant.IQ2_XS: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
-			vector:      avx512VectorIQ2XS,
+			vectors:     []vectorFunc{avx512VectorIQ2XSx1},
 			pack:        avx512PackIQ2XS,
 			tiles:       []tileFunc{avx512TileIQ2XSx2x1, avx512TileIQ2XSx2x2, avx512TileIQ2XSx2x3, avx512TileIQ2XSx2x4},
 			narrowTiles: []tileFunc{avx512TileIQ2XSx1x1, avx512TileIQ2XSx1x2, avx512TileIQ2XSx1x3, avx512TileIQ2XSx1x4},
 		},
 		quant.IQ2_S: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
-			vector:      avx512VectorIQ2S,
+			vectors:     []vectorFunc{avx512VectorIQ2Sx1},
 			pack:        avx512PackIQ2S,
 			tiles:       []tileFunc{avx512TileIQ2XSx2x1, avx512TileIQ2XSx2x2, avx512TileIQ2XSx2x3, avx512TileIQ2XSx2x4},
 			narrowTiles: []tileFunc{avx512TileIQ2XSx1x1, avx512TileIQ2XSx1x2, avx512TileIQ2XSx1x3, avx512TileIQ2XSx1x4},
 		},
 		quant.IQ3_XXS: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector:      avx512VectorIQ3XXS,
+			vectors:     []vectorFunc{avx512VectorIQ3XXSx1},
 			pack:        avx512PackIQ3XXS,
 			tiles:       []tileFunc{avx512TileIQ2XXSx2x1, avx512TileIQ2XXSx2x2, avx512TileIQ2XXSx2x3, avx512TileIQ2XXSx2x4},
 			narrowTiles: []tileFunc{avx512TileIQ2XXSx1x1, avx512TileIQ2XXSx1x2, avx512TileIQ2XXSx1x3, avx512TileIQ2XXSx1x4},
 		},
 		quant.IQ3_S: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector:      avx512VectorIQ3S,
+			vectors:     []vectorFunc{avx512VectorIQ3Sx1},
 			pack:        avx512PackIQ3S,
 			tiles:       []tileFunc{avx512TileQ4Kx2x1, avx512TileQ4Kx2x2, avx512TileQ4Kx2x3, avx512TileQ4Kx2x4},
 			narrowTiles: []tileFunc{avx512TileQ4Kx1x1, avx512TileQ4Kx1x2, avx512TileQ4Kx1x3, avx512TileQ4Kx1x4},
@@ -894,538 +942,592 @@ func avx512Peak(rounds int) (products int)
 func avx512PackQ40(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ40x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ40x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ40x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ40x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ40x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ40x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ40x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ40x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512VectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorQ40x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512VectorQ40x2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512VectorQ40x3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ41x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ41x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ41x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ41x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ41x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ41x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ41x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ41x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512VectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorQ41x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackQ50(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ50x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ50x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ50x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ50x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ50x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ50x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ50x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ50x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512VectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorQ50x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileQ51x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ51x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ51x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ51x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ51x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ51x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ51x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ51x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ51x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ51x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ51x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ51x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ51x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ51x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ51x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ51x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512VectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorQ51x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackQ80(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileQ80x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ80x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ80x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ80x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ80x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ80x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ80x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ80x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512VectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorQ80x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512VectorQ80x2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512VectorQ80x3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackQ80CoarseBlocks(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileQ80CoarseBlocksx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ80CoarseBlocksx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ80CoarseBlocksx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ80CoarseBlocksx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ80CoarseBlocksx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ80CoarseBlocksx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ80CoarseBlocksx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ80CoarseBlocksx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ80CoarseBlocksx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ80CoarseBlocksx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ80CoarseBlocksx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ80CoarseBlocksx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ80CoarseBlocksx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ80CoarseBlocksx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ80CoarseBlocksx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ80CoarseBlocksx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512VectorQ80CoarseBlocks(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorQ80CoarseBlocksx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512VectorQ80CoarseBlocksx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512VectorQ80CoarseBlocksx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackIQ4NL(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512VectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorIQ4NLx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackIQ4XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512VectorIQ4XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorIQ4XSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackMXFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512VectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorMXFP4x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackQ2K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ2Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ2Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ2Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ2Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ2Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ2Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ2Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ2Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512VectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorQ2Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512VectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorQ3Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackQ4K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ4Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ4Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ4Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ4Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512VectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorQ4Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512TileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512VectorQ4Kx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512TileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512VectorQ4Kx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512TileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ4KGradedSupersx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ4KGradedSupersx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ4KGradedSupersx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4KGradedSupersx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ4KGradedSupersx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4KGradedSupersx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512VectorQ4KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512TileQ4KGradedSupersx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+
+//go:noescape
+func avx512TileQ4KGradedSupersx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+
+//go:noescape
+func avx512VectorQ4KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512VectorQ4KGradedSupersx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512VectorQ4KGradedSupersx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackQ5K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileQ5Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ5Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ5Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ5Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ5Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ5Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ5Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ5Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512VectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorQ5Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512TileQ5KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512VectorQ5Kx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512TileQ5KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512VectorQ5Kx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512TileQ5KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ5KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ5KGradedSupersx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ5KGradedSupersx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ5KGradedSupersx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5KGradedSupersx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ5KGradedSupersx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5KGradedSupersx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512VectorQ5KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512TileQ5KGradedSupersx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+
+//go:noescape
+func avx512TileQ5KGradedSupersx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+
+//go:noescape
+func avx512VectorQ5KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512VectorQ5KGradedSupersx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512VectorQ5KGradedSupersx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackQ6K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ6Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ6Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ6Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ6Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512VectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorQ6Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512TileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512VectorQ6Kx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512TileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512VectorQ6Kx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512TileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ6KGradedSupersx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ6KGradedSupersx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ6KGradedSupersx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6KGradedSupersx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileQ6KGradedSupersx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6KGradedSupersx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512VectorQ6KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512TileQ6KGradedSupersx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+
+//go:noescape
+func avx512TileQ6KGradedSupersx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+
+//go:noescape
+func avx512VectorQ6KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512VectorQ6KGradedSupersx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512VectorQ6KGradedSupersx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512VectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorQ10x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512VectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorQ20x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackNVFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileNVFP4x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileNVFP4x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileNVFP4x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileNVFP4x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileNVFP4x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileNVFP4x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileNVFP4x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileNVFP4x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512VectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorNVFP4x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackTQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512VectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorTQ10x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackTQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512VectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorTQ20x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackIQ1S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512VectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorIQ1Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackIQ1M(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512VectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorIQ1Mx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileIQ2XXSx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XXSx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileIQ2XXSx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XXSx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileIQ2XXSx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XXSx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileIQ2XXSx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XXSx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileIQ2XXSx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XXSx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileIQ2XXSx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XXSx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileIQ2XXSx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XXSx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileIQ2XXSx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XXSx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512VectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorIQ2XXSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackIQ2XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileIQ2XSx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XSx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileIQ2XSx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XSx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileIQ2XSx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XSx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileIQ2XSx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XSx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileIQ2XSx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XSx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileIQ2XSx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XSx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileIQ2XSx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XSx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512TileIQ2XSx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XSx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx512VectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorIQ2XSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackIQ2S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512VectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorIQ2Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512VectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorIQ3XXSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512VectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorIQ3Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512WidenF16(y *float32, x *byte, n int)
@@ -1574,171 +1676,171 @@ func avxvnniQuantized() kernelsByType {
 	return kernelsByType{
 		quant.Q4_0: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
-			vector: avxvnniVectorQ40,
-			pack:   avxvnniPackQ40,
-			tiles:  []tileFunc{avxvnniTileQ40x2x1, avxvnniTileQ40x2x2, avxvnniTileQ40x2x3, avxvnniTileQ40x2x4},
+			vectors: []vectorFunc{avxvnniVectorQ40x1, avxvnniVectorQ40x2, avxvnniVectorQ40x3},
+			pack:    avxvnniPackQ40,
+			tiles:   []tileFunc{avxvnniTileQ40x2x1, avxvnniTileQ40x2x2, avxvnniTileQ40x2x3, avxvnniTileQ40x2x4},
 		},
 		quant.Q4_1: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 320,
-			vector: avxvnniVectorQ41,
-			pack:   avxvnniPackQ41,
-			tiles:  []tileFunc{avxvnniTileQ41x2x1, avxvnniTileQ41x2x2, avxvnniTileQ41x2x3, avxvnniTileQ41x2x4},
+			vectors: []vectorFunc{avxvnniVectorQ41x1},
+			pack:    avxvnniPackQ41,
+			tiles:   []tileFunc{avxvnniTileQ41x2x1, avxvnniTileQ41x2x2, avxvnniTileQ41x2x3, avxvnniTileQ41x2x4},
 		},
 		quant.Q5_0: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
-			vector: avxvnniVectorQ50,
-			pack:   avxvnniPackQ50,
-			tiles:  []tileFunc{avxvnniTileQ50x2x1, avxvnniTileQ50x2x2, avxvnniTileQ50x2x3, avxvnniTileQ50x2x4},
+			vectors: []vectorFunc{avxvnniVectorQ50x1},
+			pack:    avxvnniPackQ50,
+			tiles:   []tileFunc{avxvnniTileQ50x2x1, avxvnniTileQ50x2x2, avxvnniTileQ50x2x3, avxvnniTileQ50x2x4},
 		},
 		quant.Q5_1: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 320,
-			vector: avxvnniVectorQ51,
-			pack:   avxvnniPackQ51,
-			tiles:  []tileFunc{avxvnniTileQ41x2x1, avxvnniTileQ41x2x2, avxvnniTileQ41x2x3, avxvnniTileQ41x2x4},
+			vectors: []vectorFunc{avxvnniVectorQ51x1},
+			pack:    avxvnniPackQ51,
+			tiles:   []tileFunc{avxvnniTileQ41x2x1, avxvnniTileQ41x2x2, avxvnniTileQ41x2x3, avxvnniTileQ41x2x4},
 		},
 		quant.Q8_0: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
-			vector: avxvnniVectorQ80,
-			pack:   avxvnniPackQ80,
-			tiles:  []tileFunc{avxvnniTileQ80x2x1, avxvnniTileQ80x2x2, avxvnniTileQ80x2x3, avxvnniTileQ80x2x4},
+			vectors: []vectorFunc{avxvnniVectorQ80x1, avxvnniVectorQ80x2, avxvnniVectorQ80x3},
+			pack:    avxvnniPackQ80,
+			tiles:   []tileFunc{avxvnniTileQ80x2x1, avxvnniTileQ80x2x2, avxvnniTileQ80x2x3, avxvnniTileQ80x2x4},
 		},
 		quant.IQ4_NL: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
-			vector: avxvnniVectorIQ4NL,
-			pack:   avxvnniPackIQ4NL,
-			tiles:  []tileFunc{avxvnniTileQ80x2x1, avxvnniTileQ80x2x2, avxvnniTileQ80x2x3, avxvnniTileQ80x2x4},
+			vectors: []vectorFunc{avxvnniVectorIQ4NLx1},
+			pack:    avxvnniPackIQ4NL,
+			tiles:   []tileFunc{avxvnniTileQ80x2x1, avxvnniTileQ80x2x2, avxvnniTileQ80x2x3, avxvnniTileQ80x2x4},
 		},
 		quant.IQ4_XS: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
-			vector: avxvnniVectorIQ4XS,
-			pack:   avxvnniPackIQ4XS,
-			tiles:  []tileFunc{avxvnniTileQ80x2x1, avxvnniTileQ80x2x2, avxvnniTileQ80x2x3, avxvnniTileQ80x2x4},
+			vectors: []vectorFunc{avxvnniVectorIQ4XSx1},
+			pack:    avxvnniPackIQ4XS,
+			tiles:   []tileFunc{avxvnniTileQ80x2x1, avxvnniTileQ80x2x2, avxvnniTileQ80x2x3, avxvnniTileQ80x2x4},
 		},
 		quant.MXFP4: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
-			vector: avxvnniVectorMXFP4,
-			pack:   avxvnniPackMXFP4,
-			tiles:  []tileFunc{avxvnniTileQ50x2x1, avxvnniTileQ50x2x2, avxvnniTileQ50x2x3, avxvnniTileQ50x2x4},
+			vectors: []vectorFunc{avxvnniVectorMXFP4x1},
+			pack:    avxvnniPackMXFP4,
+			tiles:   []tileFunc{avxvnniTileQ50x2x1, avxvnniTileQ50x2x2, avxvnniTileQ50x2x3, avxvnniTileQ50x2x4},
 		},
 		quant.Q2_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
-			vector: avxvnniVectorQ2K,
-			pack:   avxvnniPackQ2K,
-			tiles:  []tileFunc{avxvnniTileQ2Kx2x1, avxvnniTileQ2Kx2x2, avxvnniTileQ2Kx2x3, avxvnniTileQ2Kx2x4},
+			vectors: []vectorFunc{avxvnniVectorQ2Kx1},
+			pack:    avxvnniPackQ2K,
+			tiles:   []tileFunc{avxvnniTileQ2Kx2x1, avxvnniTileQ2Kx2x2, avxvnniTileQ2Kx2x3, avxvnniTileQ2Kx2x4},
 		},
 		quant.Q3_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
-			vector: avxvnniVectorQ3K,
-			pack:   avxvnniPackQ3K,
-			tiles:  []tileFunc{avxvnniTileQ2Kx2x1, avxvnniTileQ2Kx2x2, avxvnniTileQ2Kx2x3, avxvnniTileQ2Kx2x4},
+			vectors: []vectorFunc{avxvnniVectorQ3Kx1},
+			pack:    avxvnniPackQ3K,
+			tiles:   []tileFunc{avxvnniTileQ2Kx2x1, avxvnniTileQ2Kx2x2, avxvnniTileQ2Kx2x3, avxvnniTileQ2Kx2x4},
 		},
 		quant.Q4_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
-			vector: avxvnniVectorQ4K,
-			pack:   avxvnniPackQ4K,
-			tiles:  []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
+			vectors: []vectorFunc{avxvnniVectorQ4Kx1, avxvnniVectorQ4Kx2, avxvnniVectorQ4Kx3},
+			pack:    avxvnniPackQ4K,
+			tiles:   []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
 			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 8, strips: 2, stripBytes: 2496,
-				vector: avxvnniVectorQ4KGradedSupers,
-				pack:   avxvnniPackQ4K,
-				tiles:  []tileFunc{avxvnniTileQ4KGradedSupersx2x1, avxvnniTileQ4KGradedSupersx2x2, avxvnniTileQ4KGradedSupersx2x3, avxvnniTileQ4KGradedSupersx2x4},
+				vectors: []vectorFunc{avxvnniVectorQ4KGradedSupersx1, avxvnniVectorQ4KGradedSupersx2, avxvnniVectorQ4KGradedSupersx3},
+				pack:    avxvnniPackQ4K,
+				tiles:   []tileFunc{avxvnniTileQ4KGradedSupersx2x1, avxvnniTileQ4KGradedSupersx2x2, avxvnniTileQ4KGradedSupersx2x3, avxvnniTileQ4KGradedSupersx2x4},
 			},
 		},
 		quant.Q5_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
-			vector: avxvnniVectorQ5K,
-			pack:   avxvnniPackQ5K,
-			tiles:  []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
+			vectors: []vectorFunc{avxvnniVectorQ5Kx1, avxvnniVectorQ5Kx2, avxvnniVectorQ5Kx3},
+			pack:    avxvnniPackQ5K,
+			tiles:   []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
 			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 8, strips: 2, stripBytes: 2496,
-				vector: avxvnniVectorQ5KGradedSupers,
-				pack:   avxvnniPackQ5K,
-				tiles:  []tileFunc{avxvnniTileQ4KGradedSupersx2x1, avxvnniTileQ4KGradedSupersx2x2, avxvnniTileQ4KGradedSupersx2x3, avxvnniTileQ4KGradedSupersx2x4},
+				vectors: []vectorFunc{avxvnniVectorQ5KGradedSupersx1, avxvnniVectorQ5KGradedSupersx2, avxvnniVectorQ5KGradedSupersx3},
+				pack:    avxvnniPackQ5K,
+				tiles:   []tileFunc{avxvnniTileQ4KGradedSupersx2x1, avxvnniTileQ4KGradedSupersx2x2, avxvnniTileQ4KGradedSupersx2x3, avxvnniTileQ4KGradedSupersx2x4},
 			},
 		},
 		quant.Q6_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
-			vector: avxvnniVectorQ6K,
-			pack:   avxvnniPackQ6K,
-			tiles:  []tileFunc{avxvnniTileQ2Kx2x1, avxvnniTileQ2Kx2x2, avxvnniTileQ2Kx2x3, avxvnniTileQ2Kx2x4},
+			vectors: []vectorFunc{avxvnniVectorQ6Kx1, avxvnniVectorQ6Kx2, avxvnniVectorQ6Kx3},
+			pack:    avxvnniPackQ6K,
+			tiles:   []tileFunc{avxvnniTileQ2Kx2x1, avxvnniTileQ2Kx2x2, avxvnniTileQ2Kx2x3, avxvnniTileQ2Kx2x4},
 			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 8, strips: 2, stripBytes: 2880,
-				vector: avxvnniVectorQ6KGradedSupers,
-				pack:   avxvnniPackQ6K,
-				tiles:  []tileFunc{avxvnniTileQ6KGradedSupersx2x1, avxvnniTileQ6KGradedSupersx2x2, avxvnniTileQ6KGradedSupersx2x3, avxvnniTileQ6KGradedSupersx2x4},
+				vectors: []vectorFunc{avxvnniVectorQ6KGradedSupersx1, avxvnniVectorQ6KGradedSupersx2, avxvnniVectorQ6KGradedSupersx3},
+				pack:    avxvnniPackQ6K,
+				tiles:   []tileFunc{avxvnniTileQ6KGradedSupersx2x1, avxvnniTileQ6KGradedSupersx2x2, avxvnniTileQ6KGradedSupersx2x3, avxvnniTileQ6KGradedSupersx2x4},
 			},
 		},
 		quant.Q1_0: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
-			vector: avxvnniVectorQ10,
-			pack:   avxvnniPackQ10,
-			tiles:  []tileFunc{avxvnniTileQ40x2x1, avxvnniTileQ40x2x2, avxvnniTileQ40x2x3, avxvnniTileQ40x2x4},
+			vectors: []vectorFunc{avxvnniVectorQ10x1},
+			pack:    avxvnniPackQ10,
+			tiles:   []tileFunc{avxvnniTileQ40x2x1, avxvnniTileQ40x2x2, avxvnniTileQ40x2x3, avxvnniTileQ40x2x4},
 		},
 		quant.Q2_0: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
-			vector: avxvnniVectorQ20,
-			pack:   avxvnniPackQ20,
-			tiles:  []tileFunc{avxvnniTileQ40x2x1, avxvnniTileQ40x2x2, avxvnniTileQ40x2x3, avxvnniTileQ40x2x4},
+			vectors: []vectorFunc{avxvnniVectorQ20x1},
+			pack:    avxvnniPackQ20,
+			tiles:   []tileFunc{avxvnniTileQ40x2x1, avxvnniTileQ40x2x2, avxvnniTileQ40x2x3, avxvnniTileQ40x2x4},
 		},
 		quant.NVFP4: {
 			format: HalfBlocks, stripRows: 8, strips: 2, stripBytes: 160,
-			vector: avxvnniVectorNVFP4,
-			pack:   avxvnniPackNVFP4,
-			tiles:  []tileFunc{avxvnniTileNVFP4x2x1, avxvnniTileNVFP4x2x2, avxvnniTileNVFP4x2x3, avxvnniTileNVFP4x2x4},
+			vectors: []vectorFunc{avxvnniVectorNVFP4x1},
+			pack:    avxvnniPackNVFP4,
+			tiles:   []tileFunc{avxvnniTileNVFP4x2x1, avxvnniTileNVFP4x2x2, avxvnniTileNVFP4x2x3, avxvnniTileNVFP4x2x4},
 		},
 		quant.TQ1_0: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
-			vector: avxvnniVectorTQ10,
-			pack:   avxvnniPackTQ10,
-			tiles:  []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
+			vectors: []vectorFunc{avxvnniVectorTQ10x1},
+			pack:    avxvnniPackTQ10,
+			tiles:   []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
 		},
 		quant.TQ2_0: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
-			vector: avxvnniVectorTQ20,
-			pack:   avxvnniPackTQ20,
-			tiles:  []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
+			vectors: []vectorFunc{avxvnniVectorTQ20x1},
+			pack:    avxvnniPackTQ20,
+			tiles:   []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
 		},
 		quant.IQ1_S: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
-			vector: avxvnniVectorIQ1S,
-			pack:   avxvnniPackIQ1S,
-			tiles:  []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
+			vectors: []vectorFunc{avxvnniVectorIQ1Sx1},
+			pack:    avxvnniPackIQ1S,
+			tiles:   []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
 		},
 		quant.IQ1_M: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
-			vector: avxvnniVectorIQ1M,
-			pack:   avxvnniPackIQ1M,
-			tiles:  []tileFunc{avxvnniTileQ2Kx2x1, avxvnniTileQ2Kx2x2, avxvnniTileQ2Kx2x3, avxvnniTileQ2Kx2x4},
+			vectors: []vectorFunc{avxvnniVectorIQ1Mx1},
+			pack:    avxvnniPackIQ1M,
+			tiles:   []tileFunc{avxvnniTileQ2Kx2x1, avxvnniTileQ2Kx2x2, avxvnniTileQ2Kx2x3, avxvnniTileQ2Kx2x4},
 		},
 		quant.IQ2_XXS: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
-			vector: avxvnniVectorIQ2XXS,
-			pack:   avxvnniPackIQ2XXS,
-			tiles:  []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
+			vectors: []vectorFunc{avxvnniVectorIQ2XXSx1},
+			pack:    avxvnniPackIQ2XXS,
+			tiles:   []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
 		},
 		quant.IQ2_XS: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
-			vector: avxvnniVectorIQ2XS,
-			pack:   avxvnniPackIQ2XS,
-			tiles:  []tileFunc{avxvnniTileQ2Kx2x1, avxvnniTileQ2Kx2x2, avxvnniTileQ2Kx2x3, avxvnniTileQ2Kx2x4},
+			vectors: []vectorFunc{avxvnniVectorIQ2XSx1},
+			pack:    avxvnniPackIQ2XS,
+			tiles:   []tileFunc{avxvnniTileQ2Kx2x1, avxvnniTileQ2Kx2x2, avxvnniTileQ2Kx2x3, avxvnniTileQ2Kx2x4},
 		},
 		quant.IQ2_S: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
-			vector: avxvnniVectorIQ2S,
-			pack:   avxvnniPackIQ2S,
-			tiles:  []tileFunc{avxvnniTileQ2Kx2x1, avxvnniTileQ2Kx2x2, avxvnniTileQ2Kx2x3, avxvnniTileQ2Kx2x4},
+			vectors: []vectorFunc{avxvnniVectorIQ2Sx1},
+			pack:    avxvnniPackIQ2S,
+			tiles:   []tileFunc{avxvnniTileQ2Kx2x1, avxvnniTileQ2Kx2x2, avxvnniTileQ2Kx2x3, avxvnniTileQ2Kx2x4},
 		},
 		quant.IQ3_XXS: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
-			vector: avxvnniVectorIQ3XXS,
-			pack:   avxvnniPackIQ3XXS,
-			tiles:  []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
+			vectors: []vectorFunc{avxvnniVectorIQ3XXSx1},
+			pack:    avxvnniPackIQ3XXS,
+			tiles:   []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
 		},
 		quant.IQ3_S: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
-			vector: avxvnniVectorIQ3S,
-			pack:   avxvnniPackIQ3S,
-			tiles:  []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
+			vectors: []vectorFunc{avxvnniVectorIQ3Sx1},
+			pack:    avxvnniPackIQ3S,
+			tiles:   []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
 		},
 	}
 }
@@ -1750,268 +1852,316 @@ func avxvnniPeak(rounds int) (products int)
 func avxvnniPackQ40(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniTileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniTileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorQ40x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniVectorQ40x2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniVectorQ40x3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniTileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniTileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorQ41x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackQ50(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniTileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniTileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniVectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorQ50x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniVectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorQ51x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackQ80(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniTileQ80x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ80x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniTileQ80x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ80x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniVectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorQ80x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniVectorQ80x2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniVectorQ80x3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackIQ4NL(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniVectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorIQ4NLx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackIQ4XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniVectorIQ4XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorIQ4XSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackMXFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniVectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorMXFP4x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackQ2K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniTileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniTileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniVectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorQ2Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniVectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorQ3Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackQ4K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniTileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniTileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorQ4Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniVectorQ4Kx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniVectorQ4Kx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniVectorQ4KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+
+//go:noescape
+func avxvnniTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+
+//go:noescape
+func avxvnniVectorQ4KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniVectorQ4KGradedSupersx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniVectorQ4KGradedSupersx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackQ5K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorQ5Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniVectorQ5KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorQ5Kx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniVectorQ5Kx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniVectorQ5KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniVectorQ5KGradedSupersx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniVectorQ5KGradedSupersx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackQ6K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorQ6Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniVectorQ6Kx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniVectorQ6Kx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniVectorQ6KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+
+//go:noescape
+func avxvnniTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+
+//go:noescape
+func avxvnniVectorQ6KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniVectorQ6KGradedSupersx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniVectorQ6KGradedSupersx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorQ10x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorQ20x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackNVFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniTileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniTileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avxvnniVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorNVFP4x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackTQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniVectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorTQ10x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackTQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniVectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorTQ20x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackIQ1S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniVectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorIQ1Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackIQ1M(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniVectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorIQ1Mx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniVectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorIQ2XXSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniVectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorIQ2XSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackIQ2S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniVectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorIQ2Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniVectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorIQ3XXSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniVectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorIQ3Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 func avx2Set() *Set {
 	return &Set{
@@ -2028,177 +2178,177 @@ func avx2Quantized() kernelsByType {
 	return kernelsByType{
 		quant.Q4_0: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
-			vector: avx2VectorQ40,
-			pack:   avx2PackQ40,
-			tiles:  []tileFunc{avx2TileQ40x2x1, avx2TileQ40x2x2, avx2TileQ40x2x3, avx2TileQ40x2x4},
+			vectors: []vectorFunc{avx2VectorQ40x1, avx2VectorQ40x2, avx2VectorQ40x3},
+			pack:    avx2PackQ40,
+			tiles:   []tileFunc{avx2TileQ40x2x1, avx2TileQ40x2x2, avx2TileQ40x2x3, avx2TileQ40x2x4},
 		},
 		quant.Q4_1: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 320,
-			vector: avx2VectorQ41,
-			pack:   avx2PackQ41,
-			tiles:  []tileFunc{avx2TileQ41x2x1, avx2TileQ41x2x2, avx2TileQ41x2x3, avx2TileQ41x2x4},
+			vectors: []vectorFunc{avx2VectorQ41x1},
+			pack:    avx2PackQ41,
+			tiles:   []tileFunc{avx2TileQ41x2x1, avx2TileQ41x2x2, avx2TileQ41x2x3, avx2TileQ41x2x4},
 		},
 		quant.Q5_0: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
-			vector: avx2VectorQ50,
-			pack:   avx2PackQ50,
-			tiles:  []tileFunc{avx2TileQ50x2x1, avx2TileQ50x2x2, avx2TileQ50x2x3, avx2TileQ50x2x4},
+			vectors: []vectorFunc{avx2VectorQ50x1},
+			pack:    avx2PackQ50,
+			tiles:   []tileFunc{avx2TileQ50x2x1, avx2TileQ50x2x2, avx2TileQ50x2x3, avx2TileQ50x2x4},
 		},
 		quant.Q5_1: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 320,
-			vector: avx2VectorQ51,
-			pack:   avx2PackQ51,
-			tiles:  []tileFunc{avx2TileQ51x2x1, avx2TileQ51x2x2, avx2TileQ51x2x3, avx2TileQ51x2x4},
+			vectors: []vectorFunc{avx2VectorQ51x1},
+			pack:    avx2PackQ51,
+			tiles:   []tileFunc{avx2TileQ51x2x1, avx2TileQ51x2x2, avx2TileQ51x2x3, avx2TileQ51x2x4},
 		},
 		quant.Q8_0: {
 			format: Blocks, stripRows: 8, strips: 1, stripBytes: 544,
-			vector: avx2VectorQ80,
-			pack:   avx2PackQ80,
-			tiles:  []tileFunc{avx2TileQ80x1x1, avx2TileQ80x1x2, avx2TileQ80x1x3, avx2TileQ80x1x4},
+			vectors: []vectorFunc{avx2VectorQ80x1, avx2VectorQ80x2, avx2VectorQ80x3},
+			pack:    avx2PackQ80,
+			tiles:   []tileFunc{avx2TileQ80x1x1, avx2TileQ80x1x2, avx2TileQ80x1x3, avx2TileQ80x1x4},
 			special: &quantizedKernels{
 				format: CoarseBlocks, stripRows: 8, strips: 2, stripBytes: 288,
-				vector: avx2VectorQ80CoarseBlocks,
-				pack:   avx2PackQ80CoarseBlocks,
-				tiles:  []tileFunc{avx2TileQ80CoarseBlocksx2x1, avx2TileQ80CoarseBlocksx2x2, avx2TileQ80CoarseBlocksx2x3, avx2TileQ80CoarseBlocksx2x4},
+				vectors: []vectorFunc{avx2VectorQ80CoarseBlocksx1, avx2VectorQ80CoarseBlocksx2, avx2VectorQ80CoarseBlocksx3},
+				pack:    avx2PackQ80CoarseBlocks,
+				tiles:   []tileFunc{avx2TileQ80CoarseBlocksx2x1, avx2TileQ80CoarseBlocksx2x2, avx2TileQ80CoarseBlocksx2x3, avx2TileQ80CoarseBlocksx2x4},
 			},
 		},
 		quant.IQ4_NL: {
 			format: Blocks, stripRows: 8, strips: 1, stripBytes: 544,
-			vector: avx2VectorIQ4NL,
-			pack:   avx2PackIQ4NL,
-			tiles:  []tileFunc{avx2TileQ80x1x1, avx2TileQ80x1x2, avx2TileQ80x1x3, avx2TileQ80x1x4},
+			vectors: []vectorFunc{avx2VectorIQ4NLx1},
+			pack:    avx2PackIQ4NL,
+			tiles:   []tileFunc{avx2TileQ80x1x1, avx2TileQ80x1x2, avx2TileQ80x1x3, avx2TileQ80x1x4},
 		},
 		quant.IQ4_XS: {
 			format: Blocks, stripRows: 8, strips: 1, stripBytes: 544,
-			vector: avx2VectorIQ4XS,
-			pack:   avx2PackIQ4XS,
-			tiles:  []tileFunc{avx2TileQ80x1x1, avx2TileQ80x1x2, avx2TileQ80x1x3, avx2TileQ80x1x4},
+			vectors: []vectorFunc{avx2VectorIQ4XSx1},
+			pack:    avx2PackIQ4XS,
+			tiles:   []tileFunc{avx2TileQ80x1x1, avx2TileQ80x1x2, avx2TileQ80x1x3, avx2TileQ80x1x4},
 		},
 		quant.MXFP4: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
-			vector: avx2VectorMXFP4,
-			pack:   avx2PackMXFP4,
-			tiles:  []tileFunc{avx2TileQ50x2x1, avx2TileQ50x2x2, avx2TileQ50x2x3, avx2TileQ50x2x4},
+			vectors: []vectorFunc{avx2VectorMXFP4x1},
+			pack:    avx2PackMXFP4,
+			tiles:   []tileFunc{avx2TileQ50x2x1, avx2TileQ50x2x2, avx2TileQ50x2x3, avx2TileQ50x2x4},
 		},
 		quant.Q2_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
-			vector: avx2VectorQ2K,
-			pack:   avx2PackQ2K,
-			tiles:  []tileFunc{avx2TileQ2Kx2x1, avx2TileQ2Kx2x2, avx2TileQ2Kx2x3, avx2TileQ2Kx2x4},
+			vectors: []vectorFunc{avx2VectorQ2Kx1},
+			pack:    avx2PackQ2K,
+			tiles:   []tileFunc{avx2TileQ2Kx2x1, avx2TileQ2Kx2x2, avx2TileQ2Kx2x3, avx2TileQ2Kx2x4},
 		},
 		quant.Q3_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
-			vector: avx2VectorQ3K,
-			pack:   avx2PackQ3K,
-			tiles:  []tileFunc{avx2TileQ2Kx2x1, avx2TileQ2Kx2x2, avx2TileQ2Kx2x3, avx2TileQ2Kx2x4},
+			vectors: []vectorFunc{avx2VectorQ3Kx1},
+			pack:    avx2PackQ3K,
+			tiles:   []tileFunc{avx2TileQ2Kx2x1, avx2TileQ2Kx2x2, avx2TileQ2Kx2x3, avx2TileQ2Kx2x4},
 		},
 		quant.Q4_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
-			vector: avx2VectorQ4K,
-			pack:   avx2PackQ4K,
-			tiles:  []tileFunc{avx2TileQ4Kx2x1, avx2TileQ4Kx2x2, avx2TileQ4Kx2x3, avx2TileQ4Kx2x4},
+			vectors: []vectorFunc{avx2VectorQ4Kx1, avx2VectorQ4Kx2, avx2VectorQ4Kx3},
+			pack:    avx2PackQ4K,
+			tiles:   []tileFunc{avx2TileQ4Kx2x1, avx2TileQ4Kx2x2, avx2TileQ4Kx2x3, avx2TileQ4Kx2x4},
 			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 8, strips: 2, stripBytes: 2496,
-				vector: avx2VectorQ4KGradedSupers,
-				pack:   avx2PackQ4K,
-				tiles:  []tileFunc{avx2TileQ4KGradedSupersx2x1, avx2TileQ4KGradedSupersx2x2, avx2TileQ4KGradedSupersx2x3, avx2TileQ4KGradedSupersx2x4},
+				vectors: []vectorFunc{avx2VectorQ4KGradedSupersx1, avx2VectorQ4KGradedSupersx2, avx2VectorQ4KGradedSupersx3},
+				pack:    avx2PackQ4K,
+				tiles:   []tileFunc{avx2TileQ4KGradedSupersx2x1, avx2TileQ4KGradedSupersx2x2, avx2TileQ4KGradedSupersx2x3, avx2TileQ4KGradedSupersx2x4},
 			},
 		},
 		quant.Q5_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
-			vector: avx2VectorQ5K,
-			pack:   avx2PackQ5K,
-			tiles:  []tileFunc{avx2TileQ5Kx2x1, avx2TileQ5Kx2x2, avx2TileQ5Kx2x3, avx2TileQ5Kx2x4},
+			vectors: []vectorFunc{avx2VectorQ5Kx1, avx2VectorQ5Kx2, avx2VectorQ5Kx3},
+			pack:    avx2PackQ5K,
+			tiles:   []tileFunc{avx2TileQ5Kx2x1, avx2TileQ5Kx2x2, avx2TileQ5Kx2x3, avx2TileQ5Kx2x4},
 			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 8, strips: 2, stripBytes: 2496,
-				vector: avx2VectorQ5KGradedSupers,
-				pack:   avx2PackQ5K,
-				tiles:  []tileFunc{avx2TileQ5KGradedSupersx2x1, avx2TileQ5KGradedSupersx2x2, avx2TileQ5KGradedSupersx2x3, avx2TileQ5KGradedSupersx2x4},
+				vectors: []vectorFunc{avx2VectorQ5KGradedSupersx1, avx2VectorQ5KGradedSupersx2, avx2VectorQ5KGradedSupersx3},
+				pack:    avx2PackQ5K,
+				tiles:   []tileFunc{avx2TileQ5KGradedSupersx2x1, avx2TileQ5KGradedSupersx2x2, avx2TileQ5KGradedSupersx2x3, avx2TileQ5KGradedSupersx2x4},
 			},
 		},
 		quant.Q6_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2592,
-			vector: avx2VectorQ6K,
-			pack:   avx2PackQ6K,
-			tiles:  []tileFunc{avx2TileQ6Kx2x1, avx2TileQ6Kx2x2, avx2TileQ6Kx2x3, avx2TileQ6Kx2x4},
+			vectors: []vectorFunc{avx2VectorQ6Kx1, avx2VectorQ6Kx2, avx2VectorQ6Kx3},
+			pack:    avx2PackQ6K,
+			tiles:   []tileFunc{avx2TileQ6Kx2x1, avx2TileQ6Kx2x2, avx2TileQ6Kx2x3, avx2TileQ6Kx2x4},
 			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 8, strips: 2, stripBytes: 2592,
-				vector: avx2VectorQ6KGradedSupers,
-				pack:   avx2PackQ6K,
-				tiles:  []tileFunc{avx2TileQ6KGradedSupersx2x1, avx2TileQ6KGradedSupersx2x2, avx2TileQ6KGradedSupersx2x3, avx2TileQ6KGradedSupersx2x4},
+				vectors: []vectorFunc{avx2VectorQ6KGradedSupersx1, avx2VectorQ6KGradedSupersx2, avx2VectorQ6KGradedSupersx3},
+				pack:    avx2PackQ6K,
+				tiles:   []tileFunc{avx2TileQ6KGradedSupersx2x1, avx2TileQ6KGradedSupersx2x2, avx2TileQ6KGradedSupersx2x3, avx2TileQ6KGradedSupersx2x4},
 			},
 		},
 		quant.Q1_0: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
-			vector: avx2VectorQ10,
-			pack:   avx2PackQ10,
-			tiles:  []tileFunc{avx2TileQ40x2x1, avx2TileQ40x2x2, avx2TileQ40x2x3, avx2TileQ40x2x4},
+			vectors: []vectorFunc{avx2VectorQ10x1},
+			pack:    avx2PackQ10,
+			tiles:   []tileFunc{avx2TileQ40x2x1, avx2TileQ40x2x2, avx2TileQ40x2x3, avx2TileQ40x2x4},
 		},
 		quant.Q2_0: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
-			vector: avx2VectorQ20,
-			pack:   avx2PackQ20,
-			tiles:  []tileFunc{avx2TileQ40x2x1, avx2TileQ40x2x2, avx2TileQ40x2x3, avx2TileQ40x2x4},
+			vectors: []vectorFunc{avx2VectorQ20x1},
+			pack:    avx2PackQ20,
+			tiles:   []tileFunc{avx2TileQ40x2x1, avx2TileQ40x2x2, avx2TileQ40x2x3, avx2TileQ40x2x4},
 		},
 		quant.NVFP4: {
 			format: HalfBlocks, stripRows: 8, strips: 2, stripBytes: 160,
-			vector: avx2VectorNVFP4,
-			pack:   avx2PackNVFP4,
-			tiles:  []tileFunc{avx2TileNVFP4x2x1, avx2TileNVFP4x2x2, avx2TileNVFP4x2x3, avx2TileNVFP4x2x4},
+			vectors: []vectorFunc{avx2VectorNVFP4x1},
+			pack:    avx2PackNVFP4,
+			tiles:   []tileFunc{avx2TileNVFP4x2x1, avx2TileNVFP4x2x2, avx2TileNVFP4x2x3, avx2TileNVFP4x2x4},
 		},
 		quant.TQ1_0: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
-			vector: avx2VectorTQ10,
-			pack:   avx2PackTQ10,
-			tiles:  []tileFunc{avx2TileQ4Kx2x1, avx2TileQ4Kx2x2, avx2TileQ4Kx2x3, avx2TileQ4Kx2x4},
+			vectors: []vectorFunc{avx2VectorTQ10x1},
+			pack:    avx2PackTQ10,
+			tiles:   []tileFunc{avx2TileQ4Kx2x1, avx2TileQ4Kx2x2, avx2TileQ4Kx2x3, avx2TileQ4Kx2x4},
 		},
 		quant.TQ2_0: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
-			vector: avx2VectorTQ20,
-			pack:   avx2PackTQ20,
-			tiles:  []tileFunc{avx2TileQ4Kx2x1, avx2TileQ4Kx2x2, avx2TileQ4Kx2x3, avx2TileQ4Kx2x4},
+			vectors: []vectorFunc{avx2VectorTQ20x1},
+			pack:    avx2PackTQ20,
+			tiles:   []tileFunc{avx2TileQ4Kx2x1, avx2TileQ4Kx2x2, avx2TileQ4Kx2x3, avx2TileQ4Kx2x4},
 		},
 		quant.IQ1_S: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
-			vector: avx2VectorIQ1S,
-			pack:   avx2PackIQ1S,
-			tiles:  []tileFunc{avx2TileQ4Kx2x1, avx2TileQ4Kx2x2, avx2TileQ4Kx2x3, avx2TileQ4Kx2x4},
+			vectors: []vectorFunc{avx2VectorIQ1Sx1},
+			pack:    avx2PackIQ1S,
+			tiles:   []tileFunc{avx2TileQ4Kx2x1, avx2TileQ4Kx2x2, avx2TileQ4Kx2x3, avx2TileQ4Kx2x4},
 		},
 		quant.IQ1_M: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
-			vector: avx2VectorIQ1M,
-			pack:   avx2PackIQ1M,
-			tiles:  []tileFunc{avx2TileQ2Kx2x1, avx2TileQ2Kx2x2, avx2TileQ2Kx2x3, avx2TileQ2Kx2x4},
+			vectors: []vectorFunc{avx2VectorIQ1Mx1},
+			pack:    avx2PackIQ1M,
+			tiles:   []tileFunc{avx2TileQ2Kx2x1, avx2TileQ2Kx2x2, avx2TileQ2Kx2x3, avx2TileQ2Kx2x4},
 		},
 		quant.IQ2_XXS: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
-			vector: avx2VectorIQ2XXS,
-			pack:   avx2PackIQ2XXS,
-			tiles:  []tileFunc{avx2TileIQ2XXSx2x1, avx2TileIQ2XXSx2x2, avx2TileIQ2XXSx2x3, avx2TileIQ2XXSx2x4},
+			vectors: []vectorFunc{avx2VectorIQ2XXSx1},
+			pack:    avx2PackIQ2XXS,
+			tiles:   []tileFunc{avx2TileIQ2XXSx2x1, avx2TileIQ2XXSx2x2, avx2TileIQ2XXSx2x3, avx2TileIQ2XXSx2x4},
 		},
 		quant.IQ2_XS: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
-			vector: avx2VectorIQ2XS,
-			pack:   avx2PackIQ2XS,
-			tiles:  []tileFunc{avx2TileIQ2XSx2x1, avx2TileIQ2XSx2x2, avx2TileIQ2XSx2x3, avx2TileIQ2XSx2x4},
+			vectors: []vectorFunc{avx2VectorIQ2XSx1},
+			pack:    avx2PackIQ2XS,
+			tiles:   []tileFunc{avx2TileIQ2XSx2x1, avx2TileIQ2XSx2x2, avx2TileIQ2XSx2x3, avx2TileIQ2XSx2x4},
 		},
 		quant.IQ2_S: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
-			vector: avx2VectorIQ2S,
-			pack:   avx2PackIQ2S,
-			tiles:  []tileFunc{avx2TileIQ2XSx2x1, avx2TileIQ2XSx2x2, avx2TileIQ2XSx2x3, avx2TileIQ2XSx2x4},
+			vectors: []vectorFunc{avx2VectorIQ2Sx1},
+			pack:    avx2PackIQ2S,
+			tiles:   []tileFunc{avx2TileIQ2XSx2x1, avx2TileIQ2XSx2x2, avx2TileIQ2XSx2x3, avx2TileIQ2XSx2x4},
 		},
 		quant.IQ3_XXS: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
-			vector: avx2VectorIQ3XXS,
-			pack:   avx2PackIQ3XXS,
-			tiles:  []tileFunc{avx2TileIQ2XXSx2x1, avx2TileIQ2XXSx2x2, avx2TileIQ2XXSx2x3, avx2TileIQ2XXSx2x4},
+			vectors: []vectorFunc{avx2VectorIQ3XXSx1},
+			pack:    avx2PackIQ3XXS,
+			tiles:   []tileFunc{avx2TileIQ2XXSx2x1, avx2TileIQ2XXSx2x2, avx2TileIQ2XXSx2x3, avx2TileIQ2XXSx2x4},
 		},
 		quant.IQ3_S: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
-			vector: avx2VectorIQ3S,
-			pack:   avx2PackIQ3S,
-			tiles:  []tileFunc{avx2TileQ4Kx2x1, avx2TileQ4Kx2x2, avx2TileQ4Kx2x3, avx2TileQ4Kx2x4},
+			vectors: []vectorFunc{avx2VectorIQ3Sx1},
+			pack:    avx2PackIQ3S,
+			tiles:   []tileFunc{avx2TileQ4Kx2x1, avx2TileQ4Kx2x2, avx2TileQ4Kx2x3, avx2TileQ4Kx2x4},
 		},
 	}
 }
@@ -2264,358 +2414,412 @@ func avx2Peak(rounds int) (products int)
 func avx2PackQ40(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2VectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorQ40x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2VectorQ40x2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2VectorQ40x3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2VectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorQ41x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackQ50(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2VectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorQ50x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileQ51x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ51x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ51x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ51x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ51x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ51x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ51x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ51x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2VectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorQ51x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackQ80(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileQ80x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ80x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ80x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ80x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ80x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ80x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ80x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ80x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2VectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorQ80x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2VectorQ80x2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2VectorQ80x3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackQ80CoarseBlocks(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileQ80CoarseBlocksx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ80CoarseBlocksx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ80CoarseBlocksx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ80CoarseBlocksx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ80CoarseBlocksx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ80CoarseBlocksx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ80CoarseBlocksx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ80CoarseBlocksx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2VectorQ80CoarseBlocks(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorQ80CoarseBlocksx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2VectorQ80CoarseBlocksx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2VectorQ80CoarseBlocksx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackIQ4NL(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2VectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorIQ4NLx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackIQ4XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2VectorIQ4XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorIQ4XSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackMXFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2VectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorMXFP4x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackQ2K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2VectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorQ2Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2VectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorQ3Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackQ4K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2VectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorQ4Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2TileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2VectorQ4Kx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2TileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2VectorQ4Kx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2TileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2VectorQ4KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2TileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+
+//go:noescape
+func avx2TileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+
+//go:noescape
+func avx2VectorQ4KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2VectorQ4KGradedSupersx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2VectorQ4KGradedSupersx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackQ5K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileQ5Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ5Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ5Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ5Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ5Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ5Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ5Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ5Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2VectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorQ5Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2TileQ5KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2VectorQ5Kx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2TileQ5KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2VectorQ5Kx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2TileQ5KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ5KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ5KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ5KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2VectorQ5KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2TileQ5KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+
+//go:noescape
+func avx2TileQ5KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+
+//go:noescape
+func avx2VectorQ5KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2VectorQ5KGradedSupersx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2VectorQ5KGradedSupersx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackQ6K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2VectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorQ6Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2TileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2VectorQ6Kx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2TileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2VectorQ6Kx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2TileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2VectorQ6KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2TileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+
+//go:noescape
+func avx2TileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+
+//go:noescape
+func avx2VectorQ6KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2VectorQ6KGradedSupersx2(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2VectorQ6KGradedSupersx3(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2VectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorQ10x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2VectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorQ20x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackNVFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2VectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorNVFP4x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackTQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2VectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorTQ10x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackTQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2VectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorTQ20x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackIQ1S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2VectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorIQ1Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackIQ1M(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2VectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorIQ1Mx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileIQ2XXSx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileIQ2XXSx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileIQ2XXSx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileIQ2XXSx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileIQ2XXSx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileIQ2XXSx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileIQ2XXSx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileIQ2XXSx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2VectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorIQ2XXSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackIQ2XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileIQ2XSx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileIQ2XSx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileIQ2XSx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileIQ2XSx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileIQ2XSx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileIQ2XSx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2TileIQ2XSx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileIQ2XSx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func avx2VectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorIQ2XSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackIQ2S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2VectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorIQ2Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2VectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorIQ3XXSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2VectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorIQ3Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2WidenF16(y *float32, x *byte, n int)

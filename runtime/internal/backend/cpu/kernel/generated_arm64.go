@@ -22,171 +22,171 @@ func i8mmQuantized() kernelsByType {
 	return kernelsByType{
 		quant.Q4_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: i8mmVectorQ40,
-			pack:   i8mmPackQ40,
-			tiles:  []tileFunc{i8mmTileQ40x2x1, i8mmTileQ40x2x2, i8mmTileQ40x2x3, i8mmTileQ40x2x4},
+			vectors: []vectorFunc{i8mmVectorQ40x1},
+			pack:    i8mmPackQ40,
+			tiles:   []tileFunc{i8mmTileQ40x2x1, i8mmTileQ40x2x2, i8mmTileQ40x2x3, i8mmTileQ40x2x4},
 		},
 		quant.Q4_1: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 160,
-			vector: i8mmVectorQ41,
-			pack:   i8mmPackQ41,
-			tiles:  []tileFunc{i8mmTileQ41x2x1, i8mmTileQ41x2x2, i8mmTileQ41x2x3, i8mmTileQ41x2x4},
+			vectors: []vectorFunc{i8mmVectorQ41x1},
+			pack:    i8mmPackQ41,
+			tiles:   []tileFunc{i8mmTileQ41x2x1, i8mmTileQ41x2x2, i8mmTileQ41x2x3, i8mmTileQ41x2x4},
 		},
 		quant.Q5_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: i8mmVectorQ50,
-			pack:   i8mmPackQ50,
-			tiles:  []tileFunc{i8mmTileQ50x2x1, i8mmTileQ50x2x2, i8mmTileQ50x2x3, i8mmTileQ50x2x4},
+			vectors: []vectorFunc{i8mmVectorQ50x1},
+			pack:    i8mmPackQ50,
+			tiles:   []tileFunc{i8mmTileQ50x2x1, i8mmTileQ50x2x2, i8mmTileQ50x2x3, i8mmTileQ50x2x4},
 		},
 		quant.Q5_1: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 160,
-			vector: i8mmVectorQ51,
-			pack:   i8mmPackQ51,
-			tiles:  []tileFunc{i8mmTileQ41x2x1, i8mmTileQ41x2x2, i8mmTileQ41x2x3, i8mmTileQ41x2x4},
+			vectors: []vectorFunc{i8mmVectorQ51x1},
+			pack:    i8mmPackQ51,
+			tiles:   []tileFunc{i8mmTileQ41x2x1, i8mmTileQ41x2x2, i8mmTileQ41x2x3, i8mmTileQ41x2x4},
 		},
 		quant.Q8_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: i8mmVectorQ80,
-			pack:   i8mmPackQ80,
-			tiles:  []tileFunc{i8mmTileQ80x2x1, i8mmTileQ80x2x2, i8mmTileQ80x2x3, i8mmTileQ80x2x4},
+			vectors: []vectorFunc{i8mmVectorQ80x1},
+			pack:    i8mmPackQ80,
+			tiles:   []tileFunc{i8mmTileQ80x2x1, i8mmTileQ80x2x2, i8mmTileQ80x2x3, i8mmTileQ80x2x4},
 		},
 		quant.IQ4_NL: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: i8mmVectorIQ4NL,
-			pack:   i8mmPackIQ4NL,
-			tiles:  []tileFunc{i8mmTileQ80x2x1, i8mmTileQ80x2x2, i8mmTileQ80x2x3, i8mmTileQ80x2x4},
+			vectors: []vectorFunc{i8mmVectorIQ4NLx1},
+			pack:    i8mmPackIQ4NL,
+			tiles:   []tileFunc{i8mmTileQ80x2x1, i8mmTileQ80x2x2, i8mmTileQ80x2x3, i8mmTileQ80x2x4},
 		},
 		quant.IQ4_XS: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: i8mmVectorIQ4XS,
-			pack:   i8mmPackIQ4XS,
-			tiles:  []tileFunc{i8mmTileQ80x2x1, i8mmTileQ80x2x2, i8mmTileQ80x2x3, i8mmTileQ80x2x4},
+			vectors: []vectorFunc{i8mmVectorIQ4XSx1},
+			pack:    i8mmPackIQ4XS,
+			tiles:   []tileFunc{i8mmTileQ80x2x1, i8mmTileQ80x2x2, i8mmTileQ80x2x3, i8mmTileQ80x2x4},
 		},
 		quant.MXFP4: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: i8mmVectorMXFP4,
-			pack:   i8mmPackMXFP4,
-			tiles:  []tileFunc{i8mmTileQ50x2x1, i8mmTileQ50x2x2, i8mmTileQ50x2x3, i8mmTileQ50x2x4},
+			vectors: []vectorFunc{i8mmVectorMXFP4x1},
+			pack:    i8mmPackMXFP4,
+			tiles:   []tileFunc{i8mmTileQ50x2x1, i8mmTileQ50x2x2, i8mmTileQ50x2x3, i8mmTileQ50x2x4},
 		},
 		quant.Q2_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
-			vector: i8mmVectorQ2K,
-			pack:   i8mmPackQ2K,
-			tiles:  []tileFunc{i8mmTileQ2Kx2x1, i8mmTileQ2Kx2x2, i8mmTileQ2Kx2x3, i8mmTileQ2Kx2x4},
+			vectors: []vectorFunc{i8mmVectorQ2Kx1},
+			pack:    i8mmPackQ2K,
+			tiles:   []tileFunc{i8mmTileQ2Kx2x1, i8mmTileQ2Kx2x2, i8mmTileQ2Kx2x3, i8mmTileQ2Kx2x4},
 		},
 		quant.Q3_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
-			vector: i8mmVectorQ3K,
-			pack:   i8mmPackQ3K,
-			tiles:  []tileFunc{i8mmTileQ2Kx2x1, i8mmTileQ2Kx2x2, i8mmTileQ2Kx2x3, i8mmTileQ2Kx2x4},
+			vectors: []vectorFunc{i8mmVectorQ3Kx1},
+			pack:    i8mmPackQ3K,
+			tiles:   []tileFunc{i8mmTileQ2Kx2x1, i8mmTileQ2Kx2x2, i8mmTileQ2Kx2x3, i8mmTileQ2Kx2x4},
 		},
 		quant.Q4_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: i8mmVectorQ4K,
-			pack:   i8mmPackQ4K,
-			tiles:  []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
+			vectors: []vectorFunc{i8mmVectorQ4Kx1},
+			pack:    i8mmPackQ4K,
+			tiles:   []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
 			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1248,
-				vector: i8mmVectorQ4KGradedSupers,
-				pack:   i8mmPackQ4K,
-				tiles:  []tileFunc{i8mmTileQ4KGradedSupersx2x1, i8mmTileQ4KGradedSupersx2x2, i8mmTileQ4KGradedSupersx2x3, i8mmTileQ4KGradedSupersx2x4},
+				vectors: []vectorFunc{i8mmVectorQ4KGradedSupersx1},
+				pack:    i8mmPackQ4K,
+				tiles:   []tileFunc{i8mmTileQ4KGradedSupersx2x1, i8mmTileQ4KGradedSupersx2x2, i8mmTileQ4KGradedSupersx2x3, i8mmTileQ4KGradedSupersx2x4},
 			},
 		},
 		quant.Q5_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: i8mmVectorQ5K,
-			pack:   i8mmPackQ5K,
-			tiles:  []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
+			vectors: []vectorFunc{i8mmVectorQ5Kx1},
+			pack:    i8mmPackQ5K,
+			tiles:   []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
 			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1248,
-				vector: i8mmVectorQ5KGradedSupers,
-				pack:   i8mmPackQ5K,
-				tiles:  []tileFunc{i8mmTileQ4KGradedSupersx2x1, i8mmTileQ4KGradedSupersx2x2, i8mmTileQ4KGradedSupersx2x3, i8mmTileQ4KGradedSupersx2x4},
+				vectors: []vectorFunc{i8mmVectorQ5KGradedSupersx1},
+				pack:    i8mmPackQ5K,
+				tiles:   []tileFunc{i8mmTileQ4KGradedSupersx2x1, i8mmTileQ4KGradedSupersx2x2, i8mmTileQ4KGradedSupersx2x3, i8mmTileQ4KGradedSupersx2x4},
 			},
 		},
 		quant.Q6_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
-			vector: i8mmVectorQ6K,
-			pack:   i8mmPackQ6K,
-			tiles:  []tileFunc{i8mmTileQ2Kx2x1, i8mmTileQ2Kx2x2, i8mmTileQ2Kx2x3, i8mmTileQ2Kx2x4},
+			vectors: []vectorFunc{i8mmVectorQ6Kx1},
+			pack:    i8mmPackQ6K,
+			tiles:   []tileFunc{i8mmTileQ2Kx2x1, i8mmTileQ2Kx2x2, i8mmTileQ2Kx2x3, i8mmTileQ2Kx2x4},
 			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1440,
-				vector: i8mmVectorQ6KGradedSupers,
-				pack:   i8mmPackQ6K,
-				tiles:  []tileFunc{i8mmTileQ6KGradedSupersx2x1, i8mmTileQ6KGradedSupersx2x2, i8mmTileQ6KGradedSupersx2x3, i8mmTileQ6KGradedSupersx2x4},
+				vectors: []vectorFunc{i8mmVectorQ6KGradedSupersx1},
+				pack:    i8mmPackQ6K,
+				tiles:   []tileFunc{i8mmTileQ6KGradedSupersx2x1, i8mmTileQ6KGradedSupersx2x2, i8mmTileQ6KGradedSupersx2x3, i8mmTileQ6KGradedSupersx2x4},
 			},
 		},
 		quant.Q1_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: i8mmVectorQ10,
-			pack:   i8mmPackQ10,
-			tiles:  []tileFunc{i8mmTileQ40x2x1, i8mmTileQ40x2x2, i8mmTileQ40x2x3, i8mmTileQ40x2x4},
+			vectors: []vectorFunc{i8mmVectorQ10x1},
+			pack:    i8mmPackQ10,
+			tiles:   []tileFunc{i8mmTileQ40x2x1, i8mmTileQ40x2x2, i8mmTileQ40x2x3, i8mmTileQ40x2x4},
 		},
 		quant.Q2_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: i8mmVectorQ20,
-			pack:   i8mmPackQ20,
-			tiles:  []tileFunc{i8mmTileQ40x2x1, i8mmTileQ40x2x2, i8mmTileQ40x2x3, i8mmTileQ40x2x4},
+			vectors: []vectorFunc{i8mmVectorQ20x1},
+			pack:    i8mmPackQ20,
+			tiles:   []tileFunc{i8mmTileQ40x2x1, i8mmTileQ40x2x2, i8mmTileQ40x2x3, i8mmTileQ40x2x4},
 		},
 		quant.NVFP4: {
 			format: HalfBlocks, stripRows: 4, strips: 2, stripBytes: 80,
-			vector: i8mmVectorNVFP4,
-			pack:   i8mmPackNVFP4,
-			tiles:  []tileFunc{i8mmTileNVFP4x2x1, i8mmTileNVFP4x2x2, i8mmTileNVFP4x2x3, i8mmTileNVFP4x2x4},
+			vectors: []vectorFunc{i8mmVectorNVFP4x1},
+			pack:    i8mmPackNVFP4,
+			tiles:   []tileFunc{i8mmTileNVFP4x2x1, i8mmTileNVFP4x2x2, i8mmTileNVFP4x2x3, i8mmTileNVFP4x2x4},
 		},
 		quant.TQ1_0: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: i8mmVectorTQ10,
-			pack:   i8mmPackTQ10,
-			tiles:  []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
+			vectors: []vectorFunc{i8mmVectorTQ10x1},
+			pack:    i8mmPackTQ10,
+			tiles:   []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
 		},
 		quant.TQ2_0: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: i8mmVectorTQ20,
-			pack:   i8mmPackTQ20,
-			tiles:  []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
+			vectors: []vectorFunc{i8mmVectorTQ20x1},
+			pack:    i8mmPackTQ20,
+			tiles:   []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
 		},
 		quant.IQ1_S: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: i8mmVectorIQ1S,
-			pack:   i8mmPackIQ1S,
-			tiles:  []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
+			vectors: []vectorFunc{i8mmVectorIQ1Sx1},
+			pack:    i8mmPackIQ1S,
+			tiles:   []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
 		},
 		quant.IQ1_M: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
-			vector: i8mmVectorIQ1M,
-			pack:   i8mmPackIQ1M,
-			tiles:  []tileFunc{i8mmTileQ2Kx2x1, i8mmTileQ2Kx2x2, i8mmTileQ2Kx2x3, i8mmTileQ2Kx2x4},
+			vectors: []vectorFunc{i8mmVectorIQ1Mx1},
+			pack:    i8mmPackIQ1M,
+			tiles:   []tileFunc{i8mmTileQ2Kx2x1, i8mmTileQ2Kx2x2, i8mmTileQ2Kx2x3, i8mmTileQ2Kx2x4},
 		},
 		quant.IQ2_XXS: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: i8mmVectorIQ2XXS,
-			pack:   i8mmPackIQ2XXS,
-			tiles:  []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
+			vectors: []vectorFunc{i8mmVectorIQ2XXSx1},
+			pack:    i8mmPackIQ2XXS,
+			tiles:   []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
 		},
 		quant.IQ2_XS: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
-			vector: i8mmVectorIQ2XS,
-			pack:   i8mmPackIQ2XS,
-			tiles:  []tileFunc{i8mmTileQ2Kx2x1, i8mmTileQ2Kx2x2, i8mmTileQ2Kx2x3, i8mmTileQ2Kx2x4},
+			vectors: []vectorFunc{i8mmVectorIQ2XSx1},
+			pack:    i8mmPackIQ2XS,
+			tiles:   []tileFunc{i8mmTileQ2Kx2x1, i8mmTileQ2Kx2x2, i8mmTileQ2Kx2x3, i8mmTileQ2Kx2x4},
 		},
 		quant.IQ2_S: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
-			vector: i8mmVectorIQ2S,
-			pack:   i8mmPackIQ2S,
-			tiles:  []tileFunc{i8mmTileQ2Kx2x1, i8mmTileQ2Kx2x2, i8mmTileQ2Kx2x3, i8mmTileQ2Kx2x4},
+			vectors: []vectorFunc{i8mmVectorIQ2Sx1},
+			pack:    i8mmPackIQ2S,
+			tiles:   []tileFunc{i8mmTileQ2Kx2x1, i8mmTileQ2Kx2x2, i8mmTileQ2Kx2x3, i8mmTileQ2Kx2x4},
 		},
 		quant.IQ3_XXS: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: i8mmVectorIQ3XXS,
-			pack:   i8mmPackIQ3XXS,
-			tiles:  []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
+			vectors: []vectorFunc{i8mmVectorIQ3XXSx1},
+			pack:    i8mmPackIQ3XXS,
+			tiles:   []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
 		},
 		quant.IQ3_S: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: i8mmVectorIQ3S,
-			pack:   i8mmPackIQ3S,
-			tiles:  []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
+			vectors: []vectorFunc{i8mmVectorIQ3Sx1},
+			pack:    i8mmPackIQ3S,
+			tiles:   []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
 		},
 	}
 }
@@ -198,268 +198,268 @@ func i8mmPeak(rounds int) (products int)
 func i8mmPackQ40(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorQ40x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorQ41x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackQ50(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmVectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorQ50x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmVectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorQ51x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackQ80(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ80x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ80x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ80x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ80x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmVectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorQ80x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackIQ4NL(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmVectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorIQ4NLx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackIQ4XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmVectorIQ4XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorIQ4XSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackMXFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmVectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorMXFP4x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackQ2K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmVectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorQ2Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmVectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorQ3Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackQ4K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorQ4Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmVectorQ4KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorQ4KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackQ5K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorQ5Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmVectorQ5KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorQ5KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackQ6K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorQ6Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmVectorQ6KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorQ6KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorQ10x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorQ20x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackNVFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func i8mmVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorNVFP4x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackTQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmVectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorTQ10x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackTQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmVectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorTQ20x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackIQ1S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmVectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorIQ1Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackIQ1M(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmVectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorIQ1Mx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmVectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorIQ2XXSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmVectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorIQ2XSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackIQ2S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmVectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorIQ2Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmVectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorIQ3XXSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmVectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorIQ3Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 func sdotSet() *Set {
 	return &Set{
@@ -476,171 +476,171 @@ func sdotQuantized() kernelsByType {
 	return kernelsByType{
 		quant.Q4_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: sdotVectorQ40,
-			pack:   sdotPackQ40,
-			tiles:  []tileFunc{sdotTileQ40x2x1, sdotTileQ40x2x2, sdotTileQ40x2x3, sdotTileQ40x2x4},
+			vectors: []vectorFunc{sdotVectorQ40x1},
+			pack:    sdotPackQ40,
+			tiles:   []tileFunc{sdotTileQ40x2x1, sdotTileQ40x2x2, sdotTileQ40x2x3, sdotTileQ40x2x4},
 		},
 		quant.Q4_1: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 160,
-			vector: sdotVectorQ41,
-			pack:   sdotPackQ41,
-			tiles:  []tileFunc{sdotTileQ41x2x1, sdotTileQ41x2x2, sdotTileQ41x2x3, sdotTileQ41x2x4},
+			vectors: []vectorFunc{sdotVectorQ41x1},
+			pack:    sdotPackQ41,
+			tiles:   []tileFunc{sdotTileQ41x2x1, sdotTileQ41x2x2, sdotTileQ41x2x3, sdotTileQ41x2x4},
 		},
 		quant.Q5_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: sdotVectorQ50,
-			pack:   sdotPackQ50,
-			tiles:  []tileFunc{sdotTileQ50x2x1, sdotTileQ50x2x2, sdotTileQ50x2x3, sdotTileQ50x2x4},
+			vectors: []vectorFunc{sdotVectorQ50x1},
+			pack:    sdotPackQ50,
+			tiles:   []tileFunc{sdotTileQ50x2x1, sdotTileQ50x2x2, sdotTileQ50x2x3, sdotTileQ50x2x4},
 		},
 		quant.Q5_1: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 160,
-			vector: sdotVectorQ51,
-			pack:   sdotPackQ51,
-			tiles:  []tileFunc{sdotTileQ41x2x1, sdotTileQ41x2x2, sdotTileQ41x2x3, sdotTileQ41x2x4},
+			vectors: []vectorFunc{sdotVectorQ51x1},
+			pack:    sdotPackQ51,
+			tiles:   []tileFunc{sdotTileQ41x2x1, sdotTileQ41x2x2, sdotTileQ41x2x3, sdotTileQ41x2x4},
 		},
 		quant.Q8_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: sdotVectorQ80,
-			pack:   sdotPackQ80,
-			tiles:  []tileFunc{sdotTileQ80x2x1, sdotTileQ80x2x2, sdotTileQ80x2x3, sdotTileQ80x2x4},
+			vectors: []vectorFunc{sdotVectorQ80x1},
+			pack:    sdotPackQ80,
+			tiles:   []tileFunc{sdotTileQ80x2x1, sdotTileQ80x2x2, sdotTileQ80x2x3, sdotTileQ80x2x4},
 		},
 		quant.IQ4_NL: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: sdotVectorIQ4NL,
-			pack:   sdotPackIQ4NL,
-			tiles:  []tileFunc{sdotTileQ80x2x1, sdotTileQ80x2x2, sdotTileQ80x2x3, sdotTileQ80x2x4},
+			vectors: []vectorFunc{sdotVectorIQ4NLx1},
+			pack:    sdotPackIQ4NL,
+			tiles:   []tileFunc{sdotTileQ80x2x1, sdotTileQ80x2x2, sdotTileQ80x2x3, sdotTileQ80x2x4},
 		},
 		quant.IQ4_XS: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: sdotVectorIQ4XS,
-			pack:   sdotPackIQ4XS,
-			tiles:  []tileFunc{sdotTileQ80x2x1, sdotTileQ80x2x2, sdotTileQ80x2x3, sdotTileQ80x2x4},
+			vectors: []vectorFunc{sdotVectorIQ4XSx1},
+			pack:    sdotPackIQ4XS,
+			tiles:   []tileFunc{sdotTileQ80x2x1, sdotTileQ80x2x2, sdotTileQ80x2x3, sdotTileQ80x2x4},
 		},
 		quant.MXFP4: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: sdotVectorMXFP4,
-			pack:   sdotPackMXFP4,
-			tiles:  []tileFunc{sdotTileQ50x2x1, sdotTileQ50x2x2, sdotTileQ50x2x3, sdotTileQ50x2x4},
+			vectors: []vectorFunc{sdotVectorMXFP4x1},
+			pack:    sdotPackMXFP4,
+			tiles:   []tileFunc{sdotTileQ50x2x1, sdotTileQ50x2x2, sdotTileQ50x2x3, sdotTileQ50x2x4},
 		},
 		quant.Q2_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
-			vector: sdotVectorQ2K,
-			pack:   sdotPackQ2K,
-			tiles:  []tileFunc{sdotTileQ2Kx2x1, sdotTileQ2Kx2x2, sdotTileQ2Kx2x3, sdotTileQ2Kx2x4},
+			vectors: []vectorFunc{sdotVectorQ2Kx1},
+			pack:    sdotPackQ2K,
+			tiles:   []tileFunc{sdotTileQ2Kx2x1, sdotTileQ2Kx2x2, sdotTileQ2Kx2x3, sdotTileQ2Kx2x4},
 		},
 		quant.Q3_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
-			vector: sdotVectorQ3K,
-			pack:   sdotPackQ3K,
-			tiles:  []tileFunc{sdotTileQ2Kx2x1, sdotTileQ2Kx2x2, sdotTileQ2Kx2x3, sdotTileQ2Kx2x4},
+			vectors: []vectorFunc{sdotVectorQ3Kx1},
+			pack:    sdotPackQ3K,
+			tiles:   []tileFunc{sdotTileQ2Kx2x1, sdotTileQ2Kx2x2, sdotTileQ2Kx2x3, sdotTileQ2Kx2x4},
 		},
 		quant.Q4_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: sdotVectorQ4K,
-			pack:   sdotPackQ4K,
-			tiles:  []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
+			vectors: []vectorFunc{sdotVectorQ4Kx1},
+			pack:    sdotPackQ4K,
+			tiles:   []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
 			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1248,
-				vector: sdotVectorQ4KGradedSupers,
-				pack:   sdotPackQ4K,
-				tiles:  []tileFunc{sdotTileQ4KGradedSupersx2x1, sdotTileQ4KGradedSupersx2x2, sdotTileQ4KGradedSupersx2x3, sdotTileQ4KGradedSupersx2x4},
+				vectors: []vectorFunc{sdotVectorQ4KGradedSupersx1},
+				pack:    sdotPackQ4K,
+				tiles:   []tileFunc{sdotTileQ4KGradedSupersx2x1, sdotTileQ4KGradedSupersx2x2, sdotTileQ4KGradedSupersx2x3, sdotTileQ4KGradedSupersx2x4},
 			},
 		},
 		quant.Q5_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: sdotVectorQ5K,
-			pack:   sdotPackQ5K,
-			tiles:  []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
+			vectors: []vectorFunc{sdotVectorQ5Kx1},
+			pack:    sdotPackQ5K,
+			tiles:   []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
 			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1248,
-				vector: sdotVectorQ5KGradedSupers,
-				pack:   sdotPackQ5K,
-				tiles:  []tileFunc{sdotTileQ4KGradedSupersx2x1, sdotTileQ4KGradedSupersx2x2, sdotTileQ4KGradedSupersx2x3, sdotTileQ4KGradedSupersx2x4},
+				vectors: []vectorFunc{sdotVectorQ5KGradedSupersx1},
+				pack:    sdotPackQ5K,
+				tiles:   []tileFunc{sdotTileQ4KGradedSupersx2x1, sdotTileQ4KGradedSupersx2x2, sdotTileQ4KGradedSupersx2x3, sdotTileQ4KGradedSupersx2x4},
 			},
 		},
 		quant.Q6_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
-			vector: sdotVectorQ6K,
-			pack:   sdotPackQ6K,
-			tiles:  []tileFunc{sdotTileQ2Kx2x1, sdotTileQ2Kx2x2, sdotTileQ2Kx2x3, sdotTileQ2Kx2x4},
+			vectors: []vectorFunc{sdotVectorQ6Kx1},
+			pack:    sdotPackQ6K,
+			tiles:   []tileFunc{sdotTileQ2Kx2x1, sdotTileQ2Kx2x2, sdotTileQ2Kx2x3, sdotTileQ2Kx2x4},
 			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1440,
-				vector: sdotVectorQ6KGradedSupers,
-				pack:   sdotPackQ6K,
-				tiles:  []tileFunc{sdotTileQ6KGradedSupersx2x1, sdotTileQ6KGradedSupersx2x2, sdotTileQ6KGradedSupersx2x3, sdotTileQ6KGradedSupersx2x4},
+				vectors: []vectorFunc{sdotVectorQ6KGradedSupersx1},
+				pack:    sdotPackQ6K,
+				tiles:   []tileFunc{sdotTileQ6KGradedSupersx2x1, sdotTileQ6KGradedSupersx2x2, sdotTileQ6KGradedSupersx2x3, sdotTileQ6KGradedSupersx2x4},
 			},
 		},
 		quant.Q1_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: sdotVectorQ10,
-			pack:   sdotPackQ10,
-			tiles:  []tileFunc{sdotTileQ40x2x1, sdotTileQ40x2x2, sdotTileQ40x2x3, sdotTileQ40x2x4},
+			vectors: []vectorFunc{sdotVectorQ10x1},
+			pack:    sdotPackQ10,
+			tiles:   []tileFunc{sdotTileQ40x2x1, sdotTileQ40x2x2, sdotTileQ40x2x3, sdotTileQ40x2x4},
 		},
 		quant.Q2_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: sdotVectorQ20,
-			pack:   sdotPackQ20,
-			tiles:  []tileFunc{sdotTileQ40x2x1, sdotTileQ40x2x2, sdotTileQ40x2x3, sdotTileQ40x2x4},
+			vectors: []vectorFunc{sdotVectorQ20x1},
+			pack:    sdotPackQ20,
+			tiles:   []tileFunc{sdotTileQ40x2x1, sdotTileQ40x2x2, sdotTileQ40x2x3, sdotTileQ40x2x4},
 		},
 		quant.NVFP4: {
 			format: HalfBlocks, stripRows: 4, strips: 2, stripBytes: 80,
-			vector: sdotVectorNVFP4,
-			pack:   sdotPackNVFP4,
-			tiles:  []tileFunc{sdotTileNVFP4x2x1, sdotTileNVFP4x2x2, sdotTileNVFP4x2x3, sdotTileNVFP4x2x4},
+			vectors: []vectorFunc{sdotVectorNVFP4x1},
+			pack:    sdotPackNVFP4,
+			tiles:   []tileFunc{sdotTileNVFP4x2x1, sdotTileNVFP4x2x2, sdotTileNVFP4x2x3, sdotTileNVFP4x2x4},
 		},
 		quant.TQ1_0: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: sdotVectorTQ10,
-			pack:   sdotPackTQ10,
-			tiles:  []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
+			vectors: []vectorFunc{sdotVectorTQ10x1},
+			pack:    sdotPackTQ10,
+			tiles:   []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
 		},
 		quant.TQ2_0: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: sdotVectorTQ20,
-			pack:   sdotPackTQ20,
-			tiles:  []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
+			vectors: []vectorFunc{sdotVectorTQ20x1},
+			pack:    sdotPackTQ20,
+			tiles:   []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
 		},
 		quant.IQ1_S: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: sdotVectorIQ1S,
-			pack:   sdotPackIQ1S,
-			tiles:  []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
+			vectors: []vectorFunc{sdotVectorIQ1Sx1},
+			pack:    sdotPackIQ1S,
+			tiles:   []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
 		},
 		quant.IQ1_M: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
-			vector: sdotVectorIQ1M,
-			pack:   sdotPackIQ1M,
-			tiles:  []tileFunc{sdotTileQ2Kx2x1, sdotTileQ2Kx2x2, sdotTileQ2Kx2x3, sdotTileQ2Kx2x4},
+			vectors: []vectorFunc{sdotVectorIQ1Mx1},
+			pack:    sdotPackIQ1M,
+			tiles:   []tileFunc{sdotTileQ2Kx2x1, sdotTileQ2Kx2x2, sdotTileQ2Kx2x3, sdotTileQ2Kx2x4},
 		},
 		quant.IQ2_XXS: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: sdotVectorIQ2XXS,
-			pack:   sdotPackIQ2XXS,
-			tiles:  []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
+			vectors: []vectorFunc{sdotVectorIQ2XXSx1},
+			pack:    sdotPackIQ2XXS,
+			tiles:   []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
 		},
 		quant.IQ2_XS: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
-			vector: sdotVectorIQ2XS,
-			pack:   sdotPackIQ2XS,
-			tiles:  []tileFunc{sdotTileQ2Kx2x1, sdotTileQ2Kx2x2, sdotTileQ2Kx2x3, sdotTileQ2Kx2x4},
+			vectors: []vectorFunc{sdotVectorIQ2XSx1},
+			pack:    sdotPackIQ2XS,
+			tiles:   []tileFunc{sdotTileQ2Kx2x1, sdotTileQ2Kx2x2, sdotTileQ2Kx2x3, sdotTileQ2Kx2x4},
 		},
 		quant.IQ2_S: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
-			vector: sdotVectorIQ2S,
-			pack:   sdotPackIQ2S,
-			tiles:  []tileFunc{sdotTileQ2Kx2x1, sdotTileQ2Kx2x2, sdotTileQ2Kx2x3, sdotTileQ2Kx2x4},
+			vectors: []vectorFunc{sdotVectorIQ2Sx1},
+			pack:    sdotPackIQ2S,
+			tiles:   []tileFunc{sdotTileQ2Kx2x1, sdotTileQ2Kx2x2, sdotTileQ2Kx2x3, sdotTileQ2Kx2x4},
 		},
 		quant.IQ3_XXS: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: sdotVectorIQ3XXS,
-			pack:   sdotPackIQ3XXS,
-			tiles:  []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
+			vectors: []vectorFunc{sdotVectorIQ3XXSx1},
+			pack:    sdotPackIQ3XXS,
+			tiles:   []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
 		},
 		quant.IQ3_S: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: sdotVectorIQ3S,
-			pack:   sdotPackIQ3S,
-			tiles:  []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
+			vectors: []vectorFunc{sdotVectorIQ3Sx1},
+			pack:    sdotPackIQ3S,
+			tiles:   []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
 		},
 	}
 }
@@ -652,268 +652,268 @@ func sdotPeak(rounds int) (products int)
 func sdotPackQ40(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorQ40x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorQ41x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackQ50(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotVectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorQ50x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotVectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorQ51x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackQ80(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ80x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ80x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ80x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ80x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotVectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorQ80x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackIQ4NL(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotVectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorIQ4NLx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackIQ4XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotVectorIQ4XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorIQ4XSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackMXFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotVectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorMXFP4x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackQ2K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotVectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorQ2Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotVectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorQ3Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackQ4K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorQ4Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotVectorQ4KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorQ4KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackQ5K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorQ5Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotVectorQ5KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorQ5KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackQ6K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorQ6Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotVectorQ6KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorQ6KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorQ10x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorQ20x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackNVFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func sdotVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorNVFP4x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackTQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotVectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorTQ10x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackTQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotVectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorTQ20x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackIQ1S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotVectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorIQ1Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackIQ1M(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotVectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorIQ1Mx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotVectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorIQ2XXSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotVectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorIQ2XSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackIQ2S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotVectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorIQ2Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotVectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorIQ3XXSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotVectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorIQ3Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 func neonSet() *Set {
 	return &Set{
@@ -930,171 +930,171 @@ func neonQuantized() kernelsByType {
 	return kernelsByType{
 		quant.Q4_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: neonVectorQ40,
-			pack:   neonPackQ40,
-			tiles:  []tileFunc{neonTileQ40x2x1, neonTileQ40x2x2, neonTileQ40x2x3, neonTileQ40x2x4},
+			vectors: []vectorFunc{neonVectorQ40x1},
+			pack:    neonPackQ40,
+			tiles:   []tileFunc{neonTileQ40x2x1, neonTileQ40x2x2, neonTileQ40x2x3, neonTileQ40x2x4},
 		},
 		quant.Q4_1: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 160,
-			vector: neonVectorQ41,
-			pack:   neonPackQ41,
-			tiles:  []tileFunc{neonTileQ41x2x1, neonTileQ41x2x2, neonTileQ41x2x3, neonTileQ41x2x4},
+			vectors: []vectorFunc{neonVectorQ41x1},
+			pack:    neonPackQ41,
+			tiles:   []tileFunc{neonTileQ41x2x1, neonTileQ41x2x2, neonTileQ41x2x3, neonTileQ41x2x4},
 		},
 		quant.Q5_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: neonVectorQ50,
-			pack:   neonPackQ50,
-			tiles:  []tileFunc{neonTileQ50x2x1, neonTileQ50x2x2, neonTileQ50x2x3, neonTileQ50x2x4},
+			vectors: []vectorFunc{neonVectorQ50x1},
+			pack:    neonPackQ50,
+			tiles:   []tileFunc{neonTileQ50x2x1, neonTileQ50x2x2, neonTileQ50x2x3, neonTileQ50x2x4},
 		},
 		quant.Q5_1: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 160,
-			vector: neonVectorQ51,
-			pack:   neonPackQ51,
-			tiles:  []tileFunc{neonTileQ41x2x1, neonTileQ41x2x2, neonTileQ41x2x3, neonTileQ41x2x4},
+			vectors: []vectorFunc{neonVectorQ51x1},
+			pack:    neonPackQ51,
+			tiles:   []tileFunc{neonTileQ41x2x1, neonTileQ41x2x2, neonTileQ41x2x3, neonTileQ41x2x4},
 		},
 		quant.Q8_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: neonVectorQ80,
-			pack:   neonPackQ80,
-			tiles:  []tileFunc{neonTileQ80x2x1, neonTileQ80x2x2, neonTileQ80x2x3, neonTileQ80x2x4},
+			vectors: []vectorFunc{neonVectorQ80x1},
+			pack:    neonPackQ80,
+			tiles:   []tileFunc{neonTileQ80x2x1, neonTileQ80x2x2, neonTileQ80x2x3, neonTileQ80x2x4},
 		},
 		quant.IQ4_NL: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: neonVectorIQ4NL,
-			pack:   neonPackIQ4NL,
-			tiles:  []tileFunc{neonTileQ80x2x1, neonTileQ80x2x2, neonTileQ80x2x3, neonTileQ80x2x4},
+			vectors: []vectorFunc{neonVectorIQ4NLx1},
+			pack:    neonPackIQ4NL,
+			tiles:   []tileFunc{neonTileQ80x2x1, neonTileQ80x2x2, neonTileQ80x2x3, neonTileQ80x2x4},
 		},
 		quant.IQ4_XS: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: neonVectorIQ4XS,
-			pack:   neonPackIQ4XS,
-			tiles:  []tileFunc{neonTileQ80x2x1, neonTileQ80x2x2, neonTileQ80x2x3, neonTileQ80x2x4},
+			vectors: []vectorFunc{neonVectorIQ4XSx1},
+			pack:    neonPackIQ4XS,
+			tiles:   []tileFunc{neonTileQ80x2x1, neonTileQ80x2x2, neonTileQ80x2x3, neonTileQ80x2x4},
 		},
 		quant.MXFP4: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: neonVectorMXFP4,
-			pack:   neonPackMXFP4,
-			tiles:  []tileFunc{neonTileQ50x2x1, neonTileQ50x2x2, neonTileQ50x2x3, neonTileQ50x2x4},
+			vectors: []vectorFunc{neonVectorMXFP4x1},
+			pack:    neonPackMXFP4,
+			tiles:   []tileFunc{neonTileQ50x2x1, neonTileQ50x2x2, neonTileQ50x2x3, neonTileQ50x2x4},
 		},
 		quant.Q2_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
-			vector: neonVectorQ2K,
-			pack:   neonPackQ2K,
-			tiles:  []tileFunc{neonTileQ2Kx2x1, neonTileQ2Kx2x2, neonTileQ2Kx2x3, neonTileQ2Kx2x4},
+			vectors: []vectorFunc{neonVectorQ2Kx1},
+			pack:    neonPackQ2K,
+			tiles:   []tileFunc{neonTileQ2Kx2x1, neonTileQ2Kx2x2, neonTileQ2Kx2x3, neonTileQ2Kx2x4},
 		},
 		quant.Q3_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
-			vector: neonVectorQ3K,
-			pack:   neonPackQ3K,
-			tiles:  []tileFunc{neonTileQ2Kx2x1, neonTileQ2Kx2x2, neonTileQ2Kx2x3, neonTileQ2Kx2x4},
+			vectors: []vectorFunc{neonVectorQ3Kx1},
+			pack:    neonPackQ3K,
+			tiles:   []tileFunc{neonTileQ2Kx2x1, neonTileQ2Kx2x2, neonTileQ2Kx2x3, neonTileQ2Kx2x4},
 		},
 		quant.Q4_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: neonVectorQ4K,
-			pack:   neonPackQ4K,
-			tiles:  []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
+			vectors: []vectorFunc{neonVectorQ4Kx1},
+			pack:    neonPackQ4K,
+			tiles:   []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
 			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1248,
-				vector: neonVectorQ4KGradedSupers,
-				pack:   neonPackQ4K,
-				tiles:  []tileFunc{neonTileQ4KGradedSupersx2x1, neonTileQ4KGradedSupersx2x2, neonTileQ4KGradedSupersx2x3, neonTileQ4KGradedSupersx2x4},
+				vectors: []vectorFunc{neonVectorQ4KGradedSupersx1},
+				pack:    neonPackQ4K,
+				tiles:   []tileFunc{neonTileQ4KGradedSupersx2x1, neonTileQ4KGradedSupersx2x2, neonTileQ4KGradedSupersx2x3, neonTileQ4KGradedSupersx2x4},
 			},
 		},
 		quant.Q5_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: neonVectorQ5K,
-			pack:   neonPackQ5K,
-			tiles:  []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
+			vectors: []vectorFunc{neonVectorQ5Kx1},
+			pack:    neonPackQ5K,
+			tiles:   []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
 			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1248,
-				vector: neonVectorQ5KGradedSupers,
-				pack:   neonPackQ5K,
-				tiles:  []tileFunc{neonTileQ4KGradedSupersx2x1, neonTileQ4KGradedSupersx2x2, neonTileQ4KGradedSupersx2x3, neonTileQ4KGradedSupersx2x4},
+				vectors: []vectorFunc{neonVectorQ5KGradedSupersx1},
+				pack:    neonPackQ5K,
+				tiles:   []tileFunc{neonTileQ4KGradedSupersx2x1, neonTileQ4KGradedSupersx2x2, neonTileQ4KGradedSupersx2x3, neonTileQ4KGradedSupersx2x4},
 			},
 		},
 		quant.Q6_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
-			vector: neonVectorQ6K,
-			pack:   neonPackQ6K,
-			tiles:  []tileFunc{neonTileQ2Kx2x1, neonTileQ2Kx2x2, neonTileQ2Kx2x3, neonTileQ2Kx2x4},
+			vectors: []vectorFunc{neonVectorQ6Kx1},
+			pack:    neonPackQ6K,
+			tiles:   []tileFunc{neonTileQ2Kx2x1, neonTileQ2Kx2x2, neonTileQ2Kx2x3, neonTileQ2Kx2x4},
 			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1440,
-				vector: neonVectorQ6KGradedSupers,
-				pack:   neonPackQ6K,
-				tiles:  []tileFunc{neonTileQ6KGradedSupersx2x1, neonTileQ6KGradedSupersx2x2, neonTileQ6KGradedSupersx2x3, neonTileQ6KGradedSupersx2x4},
+				vectors: []vectorFunc{neonVectorQ6KGradedSupersx1},
+				pack:    neonPackQ6K,
+				tiles:   []tileFunc{neonTileQ6KGradedSupersx2x1, neonTileQ6KGradedSupersx2x2, neonTileQ6KGradedSupersx2x3, neonTileQ6KGradedSupersx2x4},
 			},
 		},
 		quant.Q1_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: neonVectorQ10,
-			pack:   neonPackQ10,
-			tiles:  []tileFunc{neonTileQ40x2x1, neonTileQ40x2x2, neonTileQ40x2x3, neonTileQ40x2x4},
+			vectors: []vectorFunc{neonVectorQ10x1},
+			pack:    neonPackQ10,
+			tiles:   []tileFunc{neonTileQ40x2x1, neonTileQ40x2x2, neonTileQ40x2x3, neonTileQ40x2x4},
 		},
 		quant.Q2_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
-			vector: neonVectorQ20,
-			pack:   neonPackQ20,
-			tiles:  []tileFunc{neonTileQ40x2x1, neonTileQ40x2x2, neonTileQ40x2x3, neonTileQ40x2x4},
+			vectors: []vectorFunc{neonVectorQ20x1},
+			pack:    neonPackQ20,
+			tiles:   []tileFunc{neonTileQ40x2x1, neonTileQ40x2x2, neonTileQ40x2x3, neonTileQ40x2x4},
 		},
 		quant.NVFP4: {
 			format: HalfBlocks, stripRows: 4, strips: 2, stripBytes: 80,
-			vector: neonVectorNVFP4,
-			pack:   neonPackNVFP4,
-			tiles:  []tileFunc{neonTileNVFP4x2x1, neonTileNVFP4x2x2, neonTileNVFP4x2x3, neonTileNVFP4x2x4},
+			vectors: []vectorFunc{neonVectorNVFP4x1},
+			pack:    neonPackNVFP4,
+			tiles:   []tileFunc{neonTileNVFP4x2x1, neonTileNVFP4x2x2, neonTileNVFP4x2x3, neonTileNVFP4x2x4},
 		},
 		quant.TQ1_0: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: neonVectorTQ10,
-			pack:   neonPackTQ10,
-			tiles:  []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
+			vectors: []vectorFunc{neonVectorTQ10x1},
+			pack:    neonPackTQ10,
+			tiles:   []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
 		},
 		quant.TQ2_0: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: neonVectorTQ20,
-			pack:   neonPackTQ20,
-			tiles:  []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
+			vectors: []vectorFunc{neonVectorTQ20x1},
+			pack:    neonPackTQ20,
+			tiles:   []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
 		},
 		quant.IQ1_S: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: neonVectorIQ1S,
-			pack:   neonPackIQ1S,
-			tiles:  []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
+			vectors: []vectorFunc{neonVectorIQ1Sx1},
+			pack:    neonPackIQ1S,
+			tiles:   []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
 		},
 		quant.IQ1_M: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
-			vector: neonVectorIQ1M,
-			pack:   neonPackIQ1M,
-			tiles:  []tileFunc{neonTileQ2Kx2x1, neonTileQ2Kx2x2, neonTileQ2Kx2x3, neonTileQ2Kx2x4},
+			vectors: []vectorFunc{neonVectorIQ1Mx1},
+			pack:    neonPackIQ1M,
+			tiles:   []tileFunc{neonTileQ2Kx2x1, neonTileQ2Kx2x2, neonTileQ2Kx2x3, neonTileQ2Kx2x4},
 		},
 		quant.IQ2_XXS: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: neonVectorIQ2XXS,
-			pack:   neonPackIQ2XXS,
-			tiles:  []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
+			vectors: []vectorFunc{neonVectorIQ2XXSx1},
+			pack:    neonPackIQ2XXS,
+			tiles:   []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
 		},
 		quant.IQ2_XS: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
-			vector: neonVectorIQ2XS,
-			pack:   neonPackIQ2XS,
-			tiles:  []tileFunc{neonTileQ2Kx2x1, neonTileQ2Kx2x2, neonTileQ2Kx2x3, neonTileQ2Kx2x4},
+			vectors: []vectorFunc{neonVectorIQ2XSx1},
+			pack:    neonPackIQ2XS,
+			tiles:   []tileFunc{neonTileQ2Kx2x1, neonTileQ2Kx2x2, neonTileQ2Kx2x3, neonTileQ2Kx2x4},
 		},
 		quant.IQ2_S: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
-			vector: neonVectorIQ2S,
-			pack:   neonPackIQ2S,
-			tiles:  []tileFunc{neonTileQ2Kx2x1, neonTileQ2Kx2x2, neonTileQ2Kx2x3, neonTileQ2Kx2x4},
+			vectors: []vectorFunc{neonVectorIQ2Sx1},
+			pack:    neonPackIQ2S,
+			tiles:   []tileFunc{neonTileQ2Kx2x1, neonTileQ2Kx2x2, neonTileQ2Kx2x3, neonTileQ2Kx2x4},
 		},
 		quant.IQ3_XXS: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: neonVectorIQ3XXS,
-			pack:   neonPackIQ3XXS,
-			tiles:  []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
+			vectors: []vectorFunc{neonVectorIQ3XXSx1},
+			pack:    neonPackIQ3XXS,
+			tiles:   []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
 		},
 		quant.IQ3_S: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
-			vector: neonVectorIQ3S,
-			pack:   neonPackIQ3S,
-			tiles:  []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
+			vectors: []vectorFunc{neonVectorIQ3Sx1},
+			pack:    neonPackIQ3S,
+			tiles:   []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
 		},
 	}
 }
@@ -1150,268 +1150,268 @@ func neonPeak(rounds int) (products int)
 func neonPackQ40(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorQ40x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorQ41x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackQ50(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonVectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorQ50x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonVectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorQ51x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackQ80(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ80x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ80x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ80x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ80x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonVectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorQ80x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackIQ4NL(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonVectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorIQ4NLx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackIQ4XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonVectorIQ4XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorIQ4XSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackMXFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonVectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorMXFP4x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackQ2K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonVectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorQ2Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonVectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorQ3Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackQ4K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorQ4Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonVectorQ4KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorQ4KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackQ5K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorQ5Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonVectorQ5KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorQ5KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackQ6K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorQ6Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonVectorQ6KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorQ6KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorQ10x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorQ20x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackNVFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
 
 //go:noescape
-func neonVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorNVFP4x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackTQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonVectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorTQ10x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackTQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonVectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorTQ20x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackIQ1S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonVectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorIQ1Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackIQ1M(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonVectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorIQ1Mx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonVectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorIQ2XXSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonVectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorIQ2XSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackIQ2S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonVectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorIQ2Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonVectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorIQ3XXSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonVectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorIQ3Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonWidenF16(y *float32, x *byte, n int)

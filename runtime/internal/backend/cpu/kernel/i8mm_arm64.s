@@ -276,11 +276,11 @@ label2:
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
 	FMOVQ F7, 0(R5)
-	FMOVQ F2, 16(R5)
+	FMOVQ F2, 32(R5)
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 64(R5)
-	FMOVQ F4, 80(R5)
+	FMOVQ F2, 128(R5)
+	FMOVQ F4, 160(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -289,12 +289,12 @@ label2:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 32(R5)
-	FMOVQ F2, 48(R5)
+	FMOVQ F4, 64(R5)
+	FMOVQ F2, 96(R5)
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 96(R5)
-	FMOVQ F5, 112(R5)
+	FMOVQ F2, 192(R5)
+	FMOVQ F5, 224(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -305,7 +305,7 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $18, R1
 	ADD $18, R2
 	ADD $18, R3
@@ -315,12 +315,13 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ40x2x1(SB), NOSPLIT, $0-56
+// func i8mmTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ40x2x1(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	MOVD panel+16(FP), R2
+	MOVD next+56(FP), R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -333,7 +334,7 @@ label1:
 	FMOVQ 16(R1), F1
 label2:
 	MOVD x+24(FP), R3
-	MOVD blocks+32(FP), R4
+	MOVD blocks+32(FP), R5
 	PCALIGN $32
 label3:
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -346,45 +347,45 @@ label3:
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
 	FMOVQ 0(R2), F7
 	WORD $0x4e87a502 // smmla v2.4s, v8.16b, v7.16b
-	FMOVQ 16(R2), F7
-	WORD $0x4e87a503 // smmla v3.4s, v8.16b, v7.16b
 	FMOVQ 32(R2), F7
+	WORD $0x4e87a503 // smmla v3.4s, v8.16b, v7.16b
+	FMOVQ 64(R2), F7
 	WORD $0x4e87a4c2 // smmla v2.4s, v6.16b, v7.16b
-	FMOVQ 48(R2), F7
+	FMOVQ 96(R2), F7
 	WORD $0x4e87a4c3 // smmla v3.4s, v6.16b, v7.16b
-	FMOVQ 144(R2), F7
+	FMOVQ 16(R2), F7
 	WORD $0x4e87a504 // smmla v4.4s, v8.16b, v7.16b
-	FMOVQ 160(R2), F7
+	FMOVQ 48(R2), F7
 	WORD $0x4e87a505 // smmla v5.4s, v8.16b, v7.16b
-	FMOVQ 176(R2), F7
+	FMOVQ 80(R2), F7
 	WORD $0x4e87a4c4 // smmla v4.4s, v6.16b, v7.16b
-	FMOVQ 192(R2), F7
+	FMOVQ 112(R2), F7
 	WORD $0x4e87a4c5 // smmla v5.4s, v6.16b, v7.16b
 	FMOVQ 16(R3), F6
 	FMOVQ 16(R3), F7
 	WORD $0x4ec738c8 // zip1 v8.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
-	FMOVQ 64(R2), F7
+	FMOVQ 128(R2), F7
 	WORD $0x4e87a502 // smmla v2.4s, v8.16b, v7.16b
-	FMOVQ 80(R2), F7
+	FMOVQ 160(R2), F7
 	WORD $0x4e87a503 // smmla v3.4s, v8.16b, v7.16b
-	FMOVQ 96(R2), F7
+	FMOVQ 192(R2), F7
 	WORD $0x4e87a4c2 // smmla v2.4s, v6.16b, v7.16b
-	FMOVQ 112(R2), F7
-	WORD $0x4e87a4c3 // smmla v3.4s, v6.16b, v7.16b
-	FMOVQ 208(R2), F7
-	WORD $0x4e87a504 // smmla v4.4s, v8.16b, v7.16b
 	FMOVQ 224(R2), F7
+	WORD $0x4e87a4c3 // smmla v3.4s, v6.16b, v7.16b
+	FMOVQ 144(R2), F7
+	WORD $0x4e87a504 // smmla v4.4s, v8.16b, v7.16b
+	FMOVQ 176(R2), F7
 	WORD $0x4e87a505 // smmla v5.4s, v8.16b, v7.16b
-	FMOVQ 240(R2), F7
+	FMOVQ 208(R2), F7
 	WORD $0x4e87a4c4 // smmla v4.4s, v6.16b, v7.16b
-	FMOVQ 256(R2), F7
+	FMOVQ 240(R2), F7
 	WORD $0x4e87a4c5 // smmla v5.4s, v6.16b, v7.16b
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x4ec53882 // zip1 v2.2d, v4.2d, v5.2d
 	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
-	FMOVQ 128(R2), F3
+	FMOVQ 256(R2), F3
 	FMOVQ 272(R2), F4
 	FMOVS 32(R3), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -402,7 +403,7 @@ label3:
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
 	ADD $288, R2
 	ADD $44, R3
-	SUBS $1, R4
+	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -413,13 +414,14 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ40x2x2(SB), NOSPLIT, $0-56
+// func i8mmTileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ40x2x2(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	MOVD panel+16(FP), R3
+	MOVD next+56(FP), R5
 	PCALIGN $32
 label1:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -436,7 +438,7 @@ label1:
 	FMOVQ 16(R2), F3
 label2:
 	MOVD x+24(FP), R4
-	MOVD blocks+32(FP), R5
+	MOVD blocks+32(FP), R6
 	PCALIGN $32
 label3:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -449,45 +451,45 @@ label3:
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 0(R3), F9
 	WORD $0x4e89a544 // smmla v4.4s, v10.16b, v9.16b
-	FMOVQ 16(R3), F9
-	WORD $0x4e89a545 // smmla v5.4s, v10.16b, v9.16b
 	FMOVQ 32(R3), F9
+	WORD $0x4e89a545 // smmla v5.4s, v10.16b, v9.16b
+	FMOVQ 64(R3), F9
 	WORD $0x4e89a504 // smmla v4.4s, v8.16b, v9.16b
-	FMOVQ 48(R3), F9
+	FMOVQ 96(R3), F9
 	WORD $0x4e89a505 // smmla v5.4s, v8.16b, v9.16b
-	FMOVQ 144(R3), F9
+	FMOVQ 16(R3), F9
 	WORD $0x4e89a546 // smmla v6.4s, v10.16b, v9.16b
-	FMOVQ 160(R3), F9
+	FMOVQ 48(R3), F9
 	WORD $0x4e89a547 // smmla v7.4s, v10.16b, v9.16b
-	FMOVQ 176(R3), F9
+	FMOVQ 80(R3), F9
 	WORD $0x4e89a506 // smmla v6.4s, v8.16b, v9.16b
-	FMOVQ 192(R3), F9
+	FMOVQ 112(R3), F9
 	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
 	FMOVQ 16(R4), F8
 	FMOVQ 60(R4), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
-	FMOVQ 64(R3), F9
+	FMOVQ 128(R3), F9
 	WORD $0x4e89a544 // smmla v4.4s, v10.16b, v9.16b
-	FMOVQ 80(R3), F9
+	FMOVQ 160(R3), F9
 	WORD $0x4e89a545 // smmla v5.4s, v10.16b, v9.16b
-	FMOVQ 96(R3), F9
+	FMOVQ 192(R3), F9
 	WORD $0x4e89a504 // smmla v4.4s, v8.16b, v9.16b
-	FMOVQ 112(R3), F9
-	WORD $0x4e89a505 // smmla v5.4s, v8.16b, v9.16b
-	FMOVQ 208(R3), F9
-	WORD $0x4e89a546 // smmla v6.4s, v10.16b, v9.16b
 	FMOVQ 224(R3), F9
+	WORD $0x4e89a505 // smmla v5.4s, v8.16b, v9.16b
+	FMOVQ 144(R3), F9
+	WORD $0x4e89a546 // smmla v6.4s, v10.16b, v9.16b
+	FMOVQ 176(R3), F9
 	WORD $0x4e89a547 // smmla v7.4s, v10.16b, v9.16b
-	FMOVQ 240(R3), F9
+	FMOVQ 208(R3), F9
 	WORD $0x4e89a506 // smmla v6.4s, v8.16b, v9.16b
-	FMOVQ 256(R3), F9
+	FMOVQ 240(R3), F9
 	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
 	WORD $0x4ec53888 // zip1 v8.2d, v4.2d, v5.2d
 	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
 	WORD $0x4ec738c5 // zip1 v5.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
-	FMOVQ 128(R3), F7
+	FMOVQ 256(R3), F7
 	FMOVQ 272(R3), F9
 	FMOVS 32(R4), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
@@ -519,7 +521,7 @@ label3:
 	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
 	ADD $288, R3
 	ADD $88, R4
-	SUBS $1, R5
+	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -533,14 +535,15 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ40x2x3(SB), NOSPLIT, $0-56
+// func i8mmTileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ40x2x3(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	MOVD panel+16(FP), R4
+	MOVD next+56(FP), R6
 	PCALIGN $32
 label1:
 	WORD $0x6f00e406 // movi v6.2d, #0
@@ -561,7 +564,7 @@ label1:
 	FMOVQ 16(R3), F5
 label2:
 	MOVD x+24(FP), R5
-	MOVD blocks+32(FP), R6
+	MOVD blocks+32(FP), R7
 	PCALIGN $32
 label3:
 	WORD $0x6f00e406 // movi v6.2d, #0
@@ -583,25 +586,25 @@ label3:
 	FMOVQ 0(R4), F17
 	WORD $0x4e91a606 // smmla v6.4s, v16.16b, v17.16b
 	WORD $0x4e91a64a // smmla v10.4s, v18.16b, v17.16b
-	FMOVQ 16(R4), F17
+	FMOVQ 32(R4), F17
 	WORD $0x4e91a607 // smmla v7.4s, v16.16b, v17.16b
 	WORD $0x4e91a64b // smmla v11.4s, v18.16b, v17.16b
-	FMOVQ 32(R4), F17
+	FMOVQ 64(R4), F17
 	WORD $0x4e91a5c6 // smmla v6.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ea // smmla v10.4s, v15.16b, v17.16b
-	FMOVQ 48(R4), F17
+	FMOVQ 96(R4), F17
 	WORD $0x4e91a5c7 // smmla v7.4s, v14.16b, v17.16b
 	WORD $0x4e91a5eb // smmla v11.4s, v15.16b, v17.16b
-	FMOVQ 144(R4), F17
+	FMOVQ 16(R4), F17
 	WORD $0x4e91a608 // smmla v8.4s, v16.16b, v17.16b
 	WORD $0x4e91a64c // smmla v12.4s, v18.16b, v17.16b
-	FMOVQ 160(R4), F17
+	FMOVQ 48(R4), F17
 	WORD $0x4e91a609 // smmla v9.4s, v16.16b, v17.16b
 	WORD $0x4e91a64d // smmla v13.4s, v18.16b, v17.16b
-	FMOVQ 176(R4), F17
+	FMOVQ 80(R4), F17
 	WORD $0x4e91a5c8 // smmla v8.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ec // smmla v12.4s, v15.16b, v17.16b
-	FMOVQ 192(R4), F17
+	FMOVQ 112(R4), F17
 	WORD $0x4e91a5c9 // smmla v9.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ed // smmla v13.4s, v15.16b, v17.16b
 	FMOVQ 16(R5), F14
@@ -612,28 +615,28 @@ label3:
 	FMOVQ 104(R5), F17
 	WORD $0x4ed139f2 // zip1 v18.2d, v15.2d, v17.2d
 	WORD $0x4ed179ef // zip2 v15.2d, v15.2d, v17.2d
-	FMOVQ 64(R4), F17
+	FMOVQ 128(R4), F17
 	WORD $0x4e91a606 // smmla v6.4s, v16.16b, v17.16b
 	WORD $0x4e91a64a // smmla v10.4s, v18.16b, v17.16b
-	FMOVQ 80(R4), F17
+	FMOVQ 160(R4), F17
 	WORD $0x4e91a607 // smmla v7.4s, v16.16b, v17.16b
 	WORD $0x4e91a64b // smmla v11.4s, v18.16b, v17.16b
-	FMOVQ 96(R4), F17
+	FMOVQ 192(R4), F17
 	WORD $0x4e91a5c6 // smmla v6.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ea // smmla v10.4s, v15.16b, v17.16b
-	FMOVQ 112(R4), F17
+	FMOVQ 224(R4), F17
 	WORD $0x4e91a5c7 // smmla v7.4s, v14.16b, v17.16b
 	WORD $0x4e91a5eb // smmla v11.4s, v15.16b, v17.16b
-	FMOVQ 208(R4), F17
+	FMOVQ 144(R4), F17
 	WORD $0x4e91a608 // smmla v8.4s, v16.16b, v17.16b
 	WORD $0x4e91a64c // smmla v12.4s, v18.16b, v17.16b
-	FMOVQ 224(R4), F17
+	FMOVQ 176(R4), F17
 	WORD $0x4e91a609 // smmla v9.4s, v16.16b, v17.16b
 	WORD $0x4e91a64d // smmla v13.4s, v18.16b, v17.16b
-	FMOVQ 240(R4), F17
+	FMOVQ 208(R4), F17
 	WORD $0x4e91a5c8 // smmla v8.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ec // smmla v12.4s, v15.16b, v17.16b
-	FMOVQ 256(R4), F17
+	FMOVQ 240(R4), F17
 	WORD $0x4e91a5c9 // smmla v9.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ed // smmla v13.4s, v15.16b, v17.16b
 	WORD $0x4ec738ce // zip1 v14.2d, v6.2d, v7.2d
@@ -644,7 +647,7 @@ label3:
 	WORD $0x4ecb794a // zip2 v10.2d, v10.2d, v11.2d
 	WORD $0x4ecd398a // zip1 v10.2d, v12.2d, v13.2d
 	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
-	FMOVQ 128(R4), F11
+	FMOVQ 256(R4), F11
 	FMOVQ 272(R4), F12
 	FMOVS 32(R5), F13
 	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
@@ -690,7 +693,7 @@ label3:
 	WORD $0x4e2acd85 // fmla v5.4s, v12.4s, v10.4s
 	ADD $288, R4
 	ADD $132, R5
-	SUBS $1, R6
+	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -707,8 +710,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ40x2x4(SB), NOSPLIT, $0-56
+// func i8mmTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ40x2x4(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -716,6 +719,7 @@ TEXT ·i8mmTileQ40x2x4(SB), NOSPLIT, $0-56
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	MOVD panel+16(FP), R5
+	MOVD next+56(FP), R7
 	PCALIGN $32
 label1:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -740,7 +744,7 @@ label1:
 	FMOVQ 16(R4), F7
 label2:
 	MOVD x+24(FP), R6
-	MOVD blocks+32(FP), R7
+	MOVD blocks+32(FP), R8
 	PCALIGN $32
 label3:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -762,25 +766,25 @@ label3:
 	FMOVQ 0(R5), F19
 	WORD $0x4e93a648 // smmla v8.4s, v18.16b, v19.16b
 	WORD $0x4e93a68c // smmla v12.4s, v20.16b, v19.16b
-	FMOVQ 16(R5), F19
+	FMOVQ 32(R5), F19
 	WORD $0x4e93a649 // smmla v9.4s, v18.16b, v19.16b
 	WORD $0x4e93a68d // smmla v13.4s, v20.16b, v19.16b
-	FMOVQ 32(R5), F19
+	FMOVQ 64(R5), F19
 	WORD $0x4e93a608 // smmla v8.4s, v16.16b, v19.16b
 	WORD $0x4e93a62c // smmla v12.4s, v17.16b, v19.16b
-	FMOVQ 48(R5), F19
+	FMOVQ 96(R5), F19
 	WORD $0x4e93a609 // smmla v9.4s, v16.16b, v19.16b
 	WORD $0x4e93a62d // smmla v13.4s, v17.16b, v19.16b
-	FMOVQ 144(R5), F19
+	FMOVQ 16(R5), F19
 	WORD $0x4e93a64a // smmla v10.4s, v18.16b, v19.16b
 	WORD $0x4e93a68e // smmla v14.4s, v20.16b, v19.16b
-	FMOVQ 160(R5), F19
+	FMOVQ 48(R5), F19
 	WORD $0x4e93a64b // smmla v11.4s, v18.16b, v19.16b
 	WORD $0x4e93a68f // smmla v15.4s, v20.16b, v19.16b
-	FMOVQ 176(R5), F19
+	FMOVQ 80(R5), F19
 	WORD $0x4e93a60a // smmla v10.4s, v16.16b, v19.16b
 	WORD $0x4e93a62e // smmla v14.4s, v17.16b, v19.16b
-	FMOVQ 192(R5), F19
+	FMOVQ 112(R5), F19
 	WORD $0x4e93a60b // smmla v11.4s, v16.16b, v19.16b
 	WORD $0x4e93a62f // smmla v15.4s, v17.16b, v19.16b
 	FMOVQ 16(R6), F16
@@ -791,28 +795,28 @@ label3:
 	FMOVQ 148(R6), F19
 	WORD $0x4ed33a34 // zip1 v20.2d, v17.2d, v19.2d
 	WORD $0x4ed37a31 // zip2 v17.2d, v17.2d, v19.2d
-	FMOVQ 64(R5), F19
+	FMOVQ 128(R5), F19
 	WORD $0x4e93a648 // smmla v8.4s, v18.16b, v19.16b
 	WORD $0x4e93a68c // smmla v12.4s, v20.16b, v19.16b
-	FMOVQ 80(R5), F19
+	FMOVQ 160(R5), F19
 	WORD $0x4e93a649 // smmla v9.4s, v18.16b, v19.16b
 	WORD $0x4e93a68d // smmla v13.4s, v20.16b, v19.16b
-	FMOVQ 96(R5), F19
+	FMOVQ 192(R5), F19
 	WORD $0x4e93a608 // smmla v8.4s, v16.16b, v19.16b
 	WORD $0x4e93a62c // smmla v12.4s, v17.16b, v19.16b
-	FMOVQ 112(R5), F19
+	FMOVQ 224(R5), F19
 	WORD $0x4e93a609 // smmla v9.4s, v16.16b, v19.16b
 	WORD $0x4e93a62d // smmla v13.4s, v17.16b, v19.16b
-	FMOVQ 208(R5), F19
+	FMOVQ 144(R5), F19
 	WORD $0x4e93a64a // smmla v10.4s, v18.16b, v19.16b
 	WORD $0x4e93a68e // smmla v14.4s, v20.16b, v19.16b
-	FMOVQ 224(R5), F19
+	FMOVQ 176(R5), F19
 	WORD $0x4e93a64b // smmla v11.4s, v18.16b, v19.16b
 	WORD $0x4e93a68f // smmla v15.4s, v20.16b, v19.16b
-	FMOVQ 240(R5), F19
+	FMOVQ 208(R5), F19
 	WORD $0x4e93a60a // smmla v10.4s, v16.16b, v19.16b
 	WORD $0x4e93a62e // smmla v14.4s, v17.16b, v19.16b
-	FMOVQ 256(R5), F19
+	FMOVQ 240(R5), F19
 	WORD $0x4e93a60b // smmla v11.4s, v16.16b, v19.16b
 	WORD $0x4e93a62f // smmla v15.4s, v17.16b, v19.16b
 	WORD $0x4ec93910 // zip1 v16.2d, v8.2d, v9.2d
@@ -823,7 +827,7 @@ label3:
 	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
 	WORD $0x4ecf39cd // zip1 v13.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
-	FMOVQ 128(R5), F15
+	FMOVQ 256(R5), F15
 	FMOVQ 272(R5), F17
 	FMOVS 32(R6), F18
 	WORD $0x4e040652 // dup v18.4s, v18.s[0]
@@ -883,7 +887,7 @@ label3:
 	WORD $0x4e2ece27 // fmla v7.4s, v17.4s, v14.4s
 	ADD $288, R5
 	ADD $176, R6
-	SUBS $1, R7
+	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -903,22 +907,22 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorQ40(SB), NOSPLIT, $0-56
+// func i8mmVectorQ40x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorQ40x1(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R19
 	FMOVQ 32(R19), F9
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $3, R7
@@ -989,19 +993,22 @@ label3:
 	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -1048,11 +1055,11 @@ label2:
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
 	FMOVQ F7, 0(R5)
-	FMOVQ F2, 16(R5)
+	FMOVQ F2, 32(R5)
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 64(R5)
-	FMOVQ F4, 80(R5)
+	FMOVQ F2, 128(R5)
+	FMOVQ F4, 160(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -1061,12 +1068,12 @@ label2:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 32(R5)
-	FMOVQ F2, 48(R5)
+	FMOVQ F4, 64(R5)
+	FMOVQ F2, 96(R5)
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 96(R5)
-	FMOVQ F5, 112(R5)
+	FMOVQ F2, 192(R5)
+	FMOVQ F5, 224(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -1088,8 +1095,8 @@ label2:
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
-	FMOVQ F1, 128(R5)
-	FMOVQ F2, 144(R5)
+	FMOVQ F1, 256(R5)
+	FMOVQ F2, 288(R5)
 	ADD $20, R1
 	ADD $20, R2
 	ADD $20, R3
@@ -1099,12 +1106,13 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ41x2x1(SB), NOSPLIT, $0-56
+// func i8mmTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ41x2x1(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	MOVD panel+16(FP), R2
+	MOVD next+56(FP), R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -1117,7 +1125,7 @@ label1:
 	FMOVQ 16(R1), F1
 label2:
 	MOVD x+24(FP), R3
-	MOVD blocks+32(FP), R4
+	MOVD blocks+32(FP), R5
 	PCALIGN $32
 label3:
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -1130,46 +1138,46 @@ label3:
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
 	FMOVQ 0(R2), F7
 	WORD $0x4e87a502 // smmla v2.4s, v8.16b, v7.16b
-	FMOVQ 16(R2), F7
-	WORD $0x4e87a503 // smmla v3.4s, v8.16b, v7.16b
 	FMOVQ 32(R2), F7
+	WORD $0x4e87a503 // smmla v3.4s, v8.16b, v7.16b
+	FMOVQ 64(R2), F7
 	WORD $0x4e87a4c2 // smmla v2.4s, v6.16b, v7.16b
-	FMOVQ 48(R2), F7
+	FMOVQ 96(R2), F7
 	WORD $0x4e87a4c3 // smmla v3.4s, v6.16b, v7.16b
-	FMOVQ 160(R2), F7
+	FMOVQ 16(R2), F7
 	WORD $0x4e87a504 // smmla v4.4s, v8.16b, v7.16b
-	FMOVQ 176(R2), F7
+	FMOVQ 48(R2), F7
 	WORD $0x4e87a505 // smmla v5.4s, v8.16b, v7.16b
-	FMOVQ 192(R2), F7
+	FMOVQ 80(R2), F7
 	WORD $0x4e87a4c4 // smmla v4.4s, v6.16b, v7.16b
-	FMOVQ 208(R2), F7
+	FMOVQ 112(R2), F7
 	WORD $0x4e87a4c5 // smmla v5.4s, v6.16b, v7.16b
 	FMOVQ 16(R3), F6
 	FMOVQ 16(R3), F7
 	WORD $0x4ec738c8 // zip1 v8.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
-	FMOVQ 64(R2), F7
+	FMOVQ 128(R2), F7
 	WORD $0x4e87a502 // smmla v2.4s, v8.16b, v7.16b
-	FMOVQ 80(R2), F7
+	FMOVQ 160(R2), F7
 	WORD $0x4e87a503 // smmla v3.4s, v8.16b, v7.16b
-	FMOVQ 96(R2), F7
+	FMOVQ 192(R2), F7
 	WORD $0x4e87a4c2 // smmla v2.4s, v6.16b, v7.16b
-	FMOVQ 112(R2), F7
-	WORD $0x4e87a4c3 // smmla v3.4s, v6.16b, v7.16b
 	FMOVQ 224(R2), F7
+	WORD $0x4e87a4c3 // smmla v3.4s, v6.16b, v7.16b
+	FMOVQ 144(R2), F7
 	WORD $0x4e87a504 // smmla v4.4s, v8.16b, v7.16b
-	FMOVQ 240(R2), F7
+	FMOVQ 176(R2), F7
 	WORD $0x4e87a505 // smmla v5.4s, v8.16b, v7.16b
-	FMOVQ 256(R2), F7
+	FMOVQ 208(R2), F7
 	WORD $0x4e87a4c4 // smmla v4.4s, v6.16b, v7.16b
-	FMOVQ 272(R2), F7
+	FMOVQ 240(R2), F7
 	WORD $0x4e87a4c5 // smmla v5.4s, v6.16b, v7.16b
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x4ec53882 // zip1 v2.2d, v4.2d, v5.2d
 	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
-	FMOVQ 128(R2), F3
-	FMOVQ 288(R2), F4
+	FMOVQ 256(R2), F3
+	FMOVQ 272(R2), F4
 	FMOVS 32(R3), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	FMOVS 36(R3), F7
@@ -1177,7 +1185,7 @@ label3:
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
 	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	FMOVQ 144(R2), F6
+	FMOVQ 288(R2), F6
 	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
@@ -1186,7 +1194,7 @@ label3:
 	WORD $0x4e22cce1 // fmla v1.4s, v7.4s, v2.4s
 	ADD $320, R2
 	ADD $44, R3
-	SUBS $1, R4
+	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -1197,13 +1205,14 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ41x2x2(SB), NOSPLIT, $0-56
+// func i8mmTileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ41x2x2(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	MOVD panel+16(FP), R3
+	MOVD next+56(FP), R5
 	PCALIGN $32
 label1:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -1220,7 +1229,7 @@ label1:
 	FMOVQ 16(R2), F3
 label2:
 	MOVD x+24(FP), R4
-	MOVD blocks+32(FP), R5
+	MOVD blocks+32(FP), R6
 	PCALIGN $32
 label3:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -1233,46 +1242,46 @@ label3:
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 0(R3), F9
 	WORD $0x4e89a544 // smmla v4.4s, v10.16b, v9.16b
-	FMOVQ 16(R3), F9
-	WORD $0x4e89a545 // smmla v5.4s, v10.16b, v9.16b
 	FMOVQ 32(R3), F9
+	WORD $0x4e89a545 // smmla v5.4s, v10.16b, v9.16b
+	FMOVQ 64(R3), F9
 	WORD $0x4e89a504 // smmla v4.4s, v8.16b, v9.16b
-	FMOVQ 48(R3), F9
+	FMOVQ 96(R3), F9
 	WORD $0x4e89a505 // smmla v5.4s, v8.16b, v9.16b
-	FMOVQ 160(R3), F9
+	FMOVQ 16(R3), F9
 	WORD $0x4e89a546 // smmla v6.4s, v10.16b, v9.16b
-	FMOVQ 176(R3), F9
+	FMOVQ 48(R3), F9
 	WORD $0x4e89a547 // smmla v7.4s, v10.16b, v9.16b
-	FMOVQ 192(R3), F9
+	FMOVQ 80(R3), F9
 	WORD $0x4e89a506 // smmla v6.4s, v8.16b, v9.16b
-	FMOVQ 208(R3), F9
+	FMOVQ 112(R3), F9
 	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
 	FMOVQ 16(R4), F8
 	FMOVQ 60(R4), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
-	FMOVQ 64(R3), F9
+	FMOVQ 128(R3), F9
 	WORD $0x4e89a544 // smmla v4.4s, v10.16b, v9.16b
-	FMOVQ 80(R3), F9
+	FMOVQ 160(R3), F9
 	WORD $0x4e89a545 // smmla v5.4s, v10.16b, v9.16b
-	FMOVQ 96(R3), F9
+	FMOVQ 192(R3), F9
 	WORD $0x4e89a504 // smmla v4.4s, v8.16b, v9.16b
-	FMOVQ 112(R3), F9
-	WORD $0x4e89a505 // smmla v5.4s, v8.16b, v9.16b
 	FMOVQ 224(R3), F9
+	WORD $0x4e89a505 // smmla v5.4s, v8.16b, v9.16b
+	FMOVQ 144(R3), F9
 	WORD $0x4e89a546 // smmla v6.4s, v10.16b, v9.16b
-	FMOVQ 240(R3), F9
+	FMOVQ 176(R3), F9
 	WORD $0x4e89a547 // smmla v7.4s, v10.16b, v9.16b
-	FMOVQ 256(R3), F9
+	FMOVQ 208(R3), F9
 	WORD $0x4e89a506 // smmla v6.4s, v8.16b, v9.16b
-	FMOVQ 272(R3), F9
+	FMOVQ 240(R3), F9
 	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
 	WORD $0x4ec53888 // zip1 v8.2d, v4.2d, v5.2d
 	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
 	WORD $0x4ec738c5 // zip1 v5.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
-	FMOVQ 128(R3), F7
-	FMOVQ 288(R3), F9
+	FMOVQ 256(R3), F7
+	FMOVQ 272(R3), F9
 	FMOVS 32(R4), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	FMOVS 36(R4), F11
@@ -1280,7 +1289,7 @@ label3:
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
 	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
-	FMOVQ 144(R3), F8
+	FMOVQ 288(R3), F8
 	WORD $0x4e28cd60 // fmla v0.4s, v11.4s, v8.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x6e2adca5 // fmul v5.4s, v5.4s, v10.4s
@@ -1294,7 +1303,7 @@ label3:
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
 	WORD $0x4e24cce2 // fmla v2.4s, v7.4s, v4.4s
-	FMOVQ 144(R3), F4
+	FMOVQ 288(R3), F4
 	WORD $0x4e24cd02 // fmla v2.4s, v8.4s, v4.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
@@ -1303,7 +1312,7 @@ label3:
 	WORD $0x4e24cd03 // fmla v3.4s, v8.4s, v4.4s
 	ADD $320, R3
 	ADD $88, R4
-	SUBS $1, R5
+	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -1317,14 +1326,15 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ41x2x3(SB), NOSPLIT, $0-56
+// func i8mmTileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ41x2x3(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	MOVD panel+16(FP), R4
+	MOVD next+56(FP), R6
 	PCALIGN $32
 label1:
 	WORD $0x6f00e406 // movi v6.2d, #0
@@ -1345,7 +1355,7 @@ label1:
 	FMOVQ 16(R3), F5
 label2:
 	MOVD x+24(FP), R5
-	MOVD blocks+32(FP), R6
+	MOVD blocks+32(FP), R7
 	PCALIGN $32
 label3:
 	WORD $0x6f00e406 // movi v6.2d, #0
@@ -1367,25 +1377,25 @@ label3:
 	FMOVQ 0(R4), F17
 	WORD $0x4e91a606 // smmla v6.4s, v16.16b, v17.16b
 	WORD $0x4e91a64a // smmla v10.4s, v18.16b, v17.16b
-	FMOVQ 16(R4), F17
+	FMOVQ 32(R4), F17
 	WORD $0x4e91a607 // smmla v7.4s, v16.16b, v17.16b
 	WORD $0x4e91a64b // smmla v11.4s, v18.16b, v17.16b
-	FMOVQ 32(R4), F17
+	FMOVQ 64(R4), F17
 	WORD $0x4e91a5c6 // smmla v6.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ea // smmla v10.4s, v15.16b, v17.16b
-	FMOVQ 48(R4), F17
+	FMOVQ 96(R4), F17
 	WORD $0x4e91a5c7 // smmla v7.4s, v14.16b, v17.16b
 	WORD $0x4e91a5eb // smmla v11.4s, v15.16b, v17.16b
-	FMOVQ 160(R4), F17
+	FMOVQ 16(R4), F17
 	WORD $0x4e91a608 // smmla v8.4s, v16.16b, v17.16b
 	WORD $0x4e91a64c // smmla v12.4s, v18.16b, v17.16b
-	FMOVQ 176(R4), F17
+	FMOVQ 48(R4), F17
 	WORD $0x4e91a609 // smmla v9.4s, v16.16b, v17.16b
 	WORD $0x4e91a64d // smmla v13.4s, v18.16b, v17.16b
-	FMOVQ 192(R4), F17
+	FMOVQ 80(R4), F17
 	WORD $0x4e91a5c8 // smmla v8.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ec // smmla v12.4s, v15.16b, v17.16b
-	FMOVQ 208(R4), F17
+	FMOVQ 112(R4), F17
 	WORD $0x4e91a5c9 // smmla v9.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ed // smmla v13.4s, v15.16b, v17.16b
 	FMOVQ 16(R5), F14
@@ -1396,28 +1406,28 @@ label3:
 	FMOVQ 104(R5), F17
 	WORD $0x4ed139f2 // zip1 v18.2d, v15.2d, v17.2d
 	WORD $0x4ed179ef // zip2 v15.2d, v15.2d, v17.2d
-	FMOVQ 64(R4), F17
+	FMOVQ 128(R4), F17
 	WORD $0x4e91a606 // smmla v6.4s, v16.16b, v17.16b
 	WORD $0x4e91a64a // smmla v10.4s, v18.16b, v17.16b
-	FMOVQ 80(R4), F17
+	FMOVQ 160(R4), F17
 	WORD $0x4e91a607 // smmla v7.4s, v16.16b, v17.16b
 	WORD $0x4e91a64b // smmla v11.4s, v18.16b, v17.16b
-	FMOVQ 96(R4), F17
+	FMOVQ 192(R4), F17
 	WORD $0x4e91a5c6 // smmla v6.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ea // smmla v10.4s, v15.16b, v17.16b
-	FMOVQ 112(R4), F17
+	FMOVQ 224(R4), F17
 	WORD $0x4e91a5c7 // smmla v7.4s, v14.16b, v17.16b
 	WORD $0x4e91a5eb // smmla v11.4s, v15.16b, v17.16b
-	FMOVQ 224(R4), F17
+	FMOVQ 144(R4), F17
 	WORD $0x4e91a608 // smmla v8.4s, v16.16b, v17.16b
 	WORD $0x4e91a64c // smmla v12.4s, v18.16b, v17.16b
-	FMOVQ 240(R4), F17
+	FMOVQ 176(R4), F17
 	WORD $0x4e91a609 // smmla v9.4s, v16.16b, v17.16b
 	WORD $0x4e91a64d // smmla v13.4s, v18.16b, v17.16b
-	FMOVQ 256(R4), F17
+	FMOVQ 208(R4), F17
 	WORD $0x4e91a5c8 // smmla v8.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ec // smmla v12.4s, v15.16b, v17.16b
-	FMOVQ 272(R4), F17
+	FMOVQ 240(R4), F17
 	WORD $0x4e91a5c9 // smmla v9.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ed // smmla v13.4s, v15.16b, v17.16b
 	WORD $0x4ec738ce // zip1 v14.2d, v6.2d, v7.2d
@@ -1428,8 +1438,8 @@ label3:
 	WORD $0x4ecb794a // zip2 v10.2d, v10.2d, v11.2d
 	WORD $0x4ecd398a // zip1 v10.2d, v12.2d, v13.2d
 	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
-	FMOVQ 128(R4), F11
-	FMOVQ 288(R4), F12
+	FMOVQ 256(R4), F11
+	FMOVQ 272(R4), F12
 	FMOVS 32(R5), F13
 	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
 	FMOVS 36(R5), F15
@@ -1437,7 +1447,7 @@ label3:
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	WORD $0x6e2dddce // fmul v14.4s, v14.4s, v13.4s
 	WORD $0x4e2ecd60 // fmla v0.4s, v11.4s, v14.4s
-	FMOVQ 144(R4), F14
+	FMOVQ 288(R4), F14
 	WORD $0x4e2ecde0 // fmla v0.4s, v15.4s, v14.4s
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x6e2ddce7 // fmul v7.4s, v7.4s, v13.4s
@@ -1451,7 +1461,7 @@ label3:
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
 	WORD $0x4e26cd62 // fmla v2.4s, v11.4s, v6.4s
-	FMOVQ 144(R4), F6
+	FMOVQ 288(R4), F6
 	WORD $0x4e26cda2 // fmla v2.4s, v13.4s, v6.4s
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
@@ -1465,7 +1475,7 @@ label3:
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
 	WORD $0x4e29cd64 // fmla v4.4s, v11.4s, v9.4s
-	FMOVQ 144(R4), F8
+	FMOVQ 288(R4), F8
 	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e26dd4a // fmul v10.4s, v10.4s, v6.4s
@@ -1474,7 +1484,7 @@ label3:
 	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
 	ADD $320, R4
 	ADD $132, R5
-	SUBS $1, R6
+	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -1491,8 +1501,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ41x2x4(SB), NOSPLIT, $0-56
+// func i8mmTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ41x2x4(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -1500,6 +1510,7 @@ TEXT ·i8mmTileQ41x2x4(SB), NOSPLIT, $0-56
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	MOVD panel+16(FP), R5
+	MOVD next+56(FP), R7
 	PCALIGN $32
 label1:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -1524,7 +1535,7 @@ label1:
 	FMOVQ 16(R4), F7
 label2:
 	MOVD x+24(FP), R6
-	MOVD blocks+32(FP), R7
+	MOVD blocks+32(FP), R8
 	PCALIGN $32
 label3:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -1546,25 +1557,25 @@ label3:
 	FMOVQ 0(R5), F19
 	WORD $0x4e93a648 // smmla v8.4s, v18.16b, v19.16b
 	WORD $0x4e93a68c // smmla v12.4s, v20.16b, v19.16b
-	FMOVQ 16(R5), F19
+	FMOVQ 32(R5), F19
 	WORD $0x4e93a649 // smmla v9.4s, v18.16b, v19.16b
 	WORD $0x4e93a68d // smmla v13.4s, v20.16b, v19.16b
-	FMOVQ 32(R5), F19
+	FMOVQ 64(R5), F19
 	WORD $0x4e93a608 // smmla v8.4s, v16.16b, v19.16b
 	WORD $0x4e93a62c // smmla v12.4s, v17.16b, v19.16b
-	FMOVQ 48(R5), F19
+	FMOVQ 96(R5), F19
 	WORD $0x4e93a609 // smmla v9.4s, v16.16b, v19.16b
 	WORD $0x4e93a62d // smmla v13.4s, v17.16b, v19.16b
-	FMOVQ 160(R5), F19
+	FMOVQ 16(R5), F19
 	WORD $0x4e93a64a // smmla v10.4s, v18.16b, v19.16b
 	WORD $0x4e93a68e // smmla v14.4s, v20.16b, v19.16b
-	FMOVQ 176(R5), F19
+	FMOVQ 48(R5), F19
 	WORD $0x4e93a64b // smmla v11.4s, v18.16b, v19.16b
 	WORD $0x4e93a68f // smmla v15.4s, v20.16b, v19.16b
-	FMOVQ 192(R5), F19
+	FMOVQ 80(R5), F19
 	WORD $0x4e93a60a // smmla v10.4s, v16.16b, v19.16b
 	WORD $0x4e93a62e // smmla v14.4s, v17.16b, v19.16b
-	FMOVQ 208(R5), F19
+	FMOVQ 112(R5), F19
 	WORD $0x4e93a60b // smmla v11.4s, v16.16b, v19.16b
 	WORD $0x4e93a62f // smmla v15.4s, v17.16b, v19.16b
 	FMOVQ 16(R6), F16
@@ -1575,28 +1586,28 @@ label3:
 	FMOVQ 148(R6), F19
 	WORD $0x4ed33a34 // zip1 v20.2d, v17.2d, v19.2d
 	WORD $0x4ed37a31 // zip2 v17.2d, v17.2d, v19.2d
-	FMOVQ 64(R5), F19
+	FMOVQ 128(R5), F19
 	WORD $0x4e93a648 // smmla v8.4s, v18.16b, v19.16b
 	WORD $0x4e93a68c // smmla v12.4s, v20.16b, v19.16b
-	FMOVQ 80(R5), F19
+	FMOVQ 160(R5), F19
 	WORD $0x4e93a649 // smmla v9.4s, v18.16b, v19.16b
 	WORD $0x4e93a68d // smmla v13.4s, v20.16b, v19.16b
-	FMOVQ 96(R5), F19
+	FMOVQ 192(R5), F19
 	WORD $0x4e93a608 // smmla v8.4s, v16.16b, v19.16b
 	WORD $0x4e93a62c // smmla v12.4s, v17.16b, v19.16b
-	FMOVQ 112(R5), F19
+	FMOVQ 224(R5), F19
 	WORD $0x4e93a609 // smmla v9.4s, v16.16b, v19.16b
 	WORD $0x4e93a62d // smmla v13.4s, v17.16b, v19.16b
-	FMOVQ 224(R5), F19
+	FMOVQ 144(R5), F19
 	WORD $0x4e93a64a // smmla v10.4s, v18.16b, v19.16b
 	WORD $0x4e93a68e // smmla v14.4s, v20.16b, v19.16b
-	FMOVQ 240(R5), F19
+	FMOVQ 176(R5), F19
 	WORD $0x4e93a64b // smmla v11.4s, v18.16b, v19.16b
 	WORD $0x4e93a68f // smmla v15.4s, v20.16b, v19.16b
-	FMOVQ 256(R5), F19
+	FMOVQ 208(R5), F19
 	WORD $0x4e93a60a // smmla v10.4s, v16.16b, v19.16b
 	WORD $0x4e93a62e // smmla v14.4s, v17.16b, v19.16b
-	FMOVQ 272(R5), F19
+	FMOVQ 240(R5), F19
 	WORD $0x4e93a60b // smmla v11.4s, v16.16b, v19.16b
 	WORD $0x4e93a62f // smmla v15.4s, v17.16b, v19.16b
 	WORD $0x4ec93910 // zip1 v16.2d, v8.2d, v9.2d
@@ -1607,8 +1618,8 @@ label3:
 	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
 	WORD $0x4ecf39cd // zip1 v13.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
-	FMOVQ 128(R5), F15
-	FMOVQ 288(R5), F17
+	FMOVQ 256(R5), F15
+	FMOVQ 272(R5), F17
 	FMOVS 32(R6), F18
 	WORD $0x4e040652 // dup v18.4s, v18.s[0]
 	FMOVS 36(R6), F19
@@ -1616,7 +1627,7 @@ label3:
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
 	WORD $0x4e30cde0 // fmla v0.4s, v15.4s, v16.4s
-	FMOVQ 144(R5), F16
+	FMOVQ 288(R5), F16
 	WORD $0x4e30ce60 // fmla v0.4s, v19.4s, v16.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6e32dd29 // fmul v9.4s, v9.4s, v18.4s
@@ -1630,7 +1641,7 @@ label3:
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
 	WORD $0x4e28cde2 // fmla v2.4s, v15.4s, v8.4s
-	FMOVQ 144(R5), F8
+	FMOVQ 288(R5), F8
 	WORD $0x4e28ce02 // fmla v2.4s, v16.4s, v8.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e29dd4a // fmul v10.4s, v10.4s, v9.4s
@@ -1644,7 +1655,7 @@ label3:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
 	WORD $0x4e2bcde4 // fmla v4.4s, v15.4s, v11.4s
-	FMOVQ 144(R5), F10
+	FMOVQ 288(R5), F10
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6e28ddad // fmul v13.4s, v13.4s, v8.4s
@@ -1658,7 +1669,7 @@ label3:
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
 	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
-	FMOVQ 144(R5), F10
+	FMOVQ 288(R5), F10
 	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	WORD $0x6e28ddce // fmul v14.4s, v14.4s, v8.4s
@@ -1667,7 +1678,7 @@ label3:
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
 	ADD $320, R5
 	ADD $176, R6
-	SUBS $1, R7
+	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -1687,23 +1698,23 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorQ41(SB), NOSPLIT, $0-56
+// func i8mmVectorQ41x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorQ41x1(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R19
 	FMOVQ 32(R19), F9
 	FMOVQ 48(R19), F10
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $3, R7
@@ -1785,19 +1796,22 @@ label3:
 	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -1870,15 +1884,15 @@ label2:
 	WORD $0x4e8938aa // zip1 v10.4s, v5.4s, v9.4s
 	WORD $0x4e8978a5 // zip2 v5.4s, v5.4s, v9.4s
 	FMOVQ F10, 0(R5)
-	FMOVQ F5, 16(R5)
+	FMOVQ F5, 32(R5)
 	WORD $0x4e0d0045 // tbl v5.16b, {v2.16b}, v13.16b
 	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51cc6 // orr v6.16b, v6.16b, v5.16b
 	WORD $0x4e8638e5 // zip1 v5.4s, v7.4s, v6.4s
 	WORD $0x4e8678e7 // zip2 v7.4s, v7.4s, v6.4s
-	FMOVQ F5, 64(R5)
-	FMOVQ F7, 80(R5)
+	FMOVQ F5, 128(R5)
+	FMOVQ F7, 160(R5)
 	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
@@ -1899,16 +1913,16 @@ label2:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e8638a7 // zip1 v7.4s, v5.4s, v6.4s
 	WORD $0x4e8678a5 // zip2 v5.4s, v5.4s, v6.4s
-	FMOVQ F7, 32(R5)
-	FMOVQ F5, 48(R5)
+	FMOVQ F7, 64(R5)
+	FMOVQ F5, 96(R5)
 	WORD $0x4e0f0045 // tbl v5.16b, {v2.16b}, v15.16b
 	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4e843905 // zip1 v5.4s, v8.4s, v4.4s
 	WORD $0x4e847908 // zip2 v8.4s, v8.4s, v4.4s
-	FMOVQ F5, 96(R5)
-	FMOVQ F8, 112(R5)
+	FMOVQ F5, 192(R5)
+	FMOVQ F8, 224(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -1919,7 +1933,7 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $22, R1
 	ADD $22, R2
 	ADD $22, R3
@@ -1929,12 +1943,13 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ50x2x1(SB), NOSPLIT, $0-56
+// func i8mmTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ50x2x1(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	MOVD panel+16(FP), R2
+	MOVD next+56(FP), R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -1947,7 +1962,7 @@ label1:
 	FMOVQ 16(R1), F1
 label2:
 	MOVD x+24(FP), R3
-	MOVD blocks+32(FP), R4
+	MOVD blocks+32(FP), R5
 	PCALIGN $32
 label3:
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -1960,45 +1975,45 @@ label3:
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
 	FMOVQ 0(R2), F7
 	WORD $0x4e87a502 // smmla v2.4s, v8.16b, v7.16b
-	FMOVQ 16(R2), F7
-	WORD $0x4e87a503 // smmla v3.4s, v8.16b, v7.16b
 	FMOVQ 32(R2), F7
+	WORD $0x4e87a503 // smmla v3.4s, v8.16b, v7.16b
+	FMOVQ 64(R2), F7
 	WORD $0x4e87a4c2 // smmla v2.4s, v6.16b, v7.16b
-	FMOVQ 48(R2), F7
+	FMOVQ 96(R2), F7
 	WORD $0x4e87a4c3 // smmla v3.4s, v6.16b, v7.16b
-	FMOVQ 144(R2), F7
+	FMOVQ 16(R2), F7
 	WORD $0x4e87a504 // smmla v4.4s, v8.16b, v7.16b
-	FMOVQ 160(R2), F7
+	FMOVQ 48(R2), F7
 	WORD $0x4e87a505 // smmla v5.4s, v8.16b, v7.16b
-	FMOVQ 176(R2), F7
+	FMOVQ 80(R2), F7
 	WORD $0x4e87a4c4 // smmla v4.4s, v6.16b, v7.16b
-	FMOVQ 192(R2), F7
+	FMOVQ 112(R2), F7
 	WORD $0x4e87a4c5 // smmla v5.4s, v6.16b, v7.16b
 	FMOVQ 16(R3), F6
 	FMOVQ 16(R3), F7
 	WORD $0x4ec738c8 // zip1 v8.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
-	FMOVQ 64(R2), F7
+	FMOVQ 128(R2), F7
 	WORD $0x4e87a502 // smmla v2.4s, v8.16b, v7.16b
-	FMOVQ 80(R2), F7
+	FMOVQ 160(R2), F7
 	WORD $0x4e87a503 // smmla v3.4s, v8.16b, v7.16b
-	FMOVQ 96(R2), F7
+	FMOVQ 192(R2), F7
 	WORD $0x4e87a4c2 // smmla v2.4s, v6.16b, v7.16b
-	FMOVQ 112(R2), F7
-	WORD $0x4e87a4c3 // smmla v3.4s, v6.16b, v7.16b
-	FMOVQ 208(R2), F7
-	WORD $0x4e87a504 // smmla v4.4s, v8.16b, v7.16b
 	FMOVQ 224(R2), F7
+	WORD $0x4e87a4c3 // smmla v3.4s, v6.16b, v7.16b
+	FMOVQ 144(R2), F7
+	WORD $0x4e87a504 // smmla v4.4s, v8.16b, v7.16b
+	FMOVQ 176(R2), F7
 	WORD $0x4e87a505 // smmla v5.4s, v8.16b, v7.16b
-	FMOVQ 240(R2), F7
+	FMOVQ 208(R2), F7
 	WORD $0x4e87a4c4 // smmla v4.4s, v6.16b, v7.16b
-	FMOVQ 256(R2), F7
+	FMOVQ 240(R2), F7
 	WORD $0x4e87a4c5 // smmla v5.4s, v6.16b, v7.16b
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x4ec53882 // zip1 v2.2d, v4.2d, v5.2d
 	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
-	FMOVQ 128(R2), F3
+	FMOVQ 256(R2), F3
 	FMOVQ 272(R2), F4
 	FMOVS 32(R3), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -2018,7 +2033,7 @@ label3:
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
 	ADD $288, R2
 	ADD $44, R3
-	SUBS $1, R4
+	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -2029,13 +2044,14 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ50x2x2(SB), NOSPLIT, $0-56
+// func i8mmTileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ50x2x2(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	MOVD panel+16(FP), R3
+	MOVD next+56(FP), R5
 	PCALIGN $32
 label1:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -2052,7 +2068,7 @@ label1:
 	FMOVQ 16(R2), F3
 label2:
 	MOVD x+24(FP), R4
-	MOVD blocks+32(FP), R5
+	MOVD blocks+32(FP), R6
 	PCALIGN $32
 label3:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -2065,45 +2081,45 @@ label3:
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 0(R3), F9
 	WORD $0x4e89a544 // smmla v4.4s, v10.16b, v9.16b
-	FMOVQ 16(R3), F9
-	WORD $0x4e89a545 // smmla v5.4s, v10.16b, v9.16b
 	FMOVQ 32(R3), F9
+	WORD $0x4e89a545 // smmla v5.4s, v10.16b, v9.16b
+	FMOVQ 64(R3), F9
 	WORD $0x4e89a504 // smmla v4.4s, v8.16b, v9.16b
-	FMOVQ 48(R3), F9
+	FMOVQ 96(R3), F9
 	WORD $0x4e89a505 // smmla v5.4s, v8.16b, v9.16b
-	FMOVQ 144(R3), F9
+	FMOVQ 16(R3), F9
 	WORD $0x4e89a546 // smmla v6.4s, v10.16b, v9.16b
-	FMOVQ 160(R3), F9
+	FMOVQ 48(R3), F9
 	WORD $0x4e89a547 // smmla v7.4s, v10.16b, v9.16b
-	FMOVQ 176(R3), F9
+	FMOVQ 80(R3), F9
 	WORD $0x4e89a506 // smmla v6.4s, v8.16b, v9.16b
-	FMOVQ 192(R3), F9
+	FMOVQ 112(R3), F9
 	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
 	FMOVQ 16(R4), F8
 	FMOVQ 60(R4), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
-	FMOVQ 64(R3), F9
+	FMOVQ 128(R3), F9
 	WORD $0x4e89a544 // smmla v4.4s, v10.16b, v9.16b
-	FMOVQ 80(R3), F9
+	FMOVQ 160(R3), F9
 	WORD $0x4e89a545 // smmla v5.4s, v10.16b, v9.16b
-	FMOVQ 96(R3), F9
+	FMOVQ 192(R3), F9
 	WORD $0x4e89a504 // smmla v4.4s, v8.16b, v9.16b
-	FMOVQ 112(R3), F9
-	WORD $0x4e89a505 // smmla v5.4s, v8.16b, v9.16b
-	FMOVQ 208(R3), F9
-	WORD $0x4e89a546 // smmla v6.4s, v10.16b, v9.16b
 	FMOVQ 224(R3), F9
+	WORD $0x4e89a505 // smmla v5.4s, v8.16b, v9.16b
+	FMOVQ 144(R3), F9
+	WORD $0x4e89a546 // smmla v6.4s, v10.16b, v9.16b
+	FMOVQ 176(R3), F9
 	WORD $0x4e89a547 // smmla v7.4s, v10.16b, v9.16b
-	FMOVQ 240(R3), F9
+	FMOVQ 208(R3), F9
 	WORD $0x4e89a506 // smmla v6.4s, v8.16b, v9.16b
-	FMOVQ 256(R3), F9
+	FMOVQ 240(R3), F9
 	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
 	WORD $0x4ec53888 // zip1 v8.2d, v4.2d, v5.2d
 	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
 	WORD $0x4ec738c5 // zip1 v5.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
-	FMOVQ 128(R3), F7
+	FMOVQ 256(R3), F7
 	FMOVQ 272(R3), F9
 	FMOVS 32(R4), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
@@ -2139,7 +2155,7 @@ label3:
 	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
 	ADD $288, R3
 	ADD $88, R4
-	SUBS $1, R5
+	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -2153,14 +2169,15 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ50x2x3(SB), NOSPLIT, $0-56
+// func i8mmTileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ50x2x3(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	MOVD panel+16(FP), R4
+	MOVD next+56(FP), R6
 	PCALIGN $32
 label1:
 	WORD $0x6f00e406 // movi v6.2d, #0
@@ -2181,7 +2198,7 @@ label1:
 	FMOVQ 16(R3), F5
 label2:
 	MOVD x+24(FP), R5
-	MOVD blocks+32(FP), R6
+	MOVD blocks+32(FP), R7
 	PCALIGN $32
 label3:
 	WORD $0x6f00e406 // movi v6.2d, #0
@@ -2203,25 +2220,25 @@ label3:
 	FMOVQ 0(R4), F17
 	WORD $0x4e91a606 // smmla v6.4s, v16.16b, v17.16b
 	WORD $0x4e91a64a // smmla v10.4s, v18.16b, v17.16b
-	FMOVQ 16(R4), F17
+	FMOVQ 32(R4), F17
 	WORD $0x4e91a607 // smmla v7.4s, v16.16b, v17.16b
 	WORD $0x4e91a64b // smmla v11.4s, v18.16b, v17.16b
-	FMOVQ 32(R4), F17
+	FMOVQ 64(R4), F17
 	WORD $0x4e91a5c6 // smmla v6.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ea // smmla v10.4s, v15.16b, v17.16b
-	FMOVQ 48(R4), F17
+	FMOVQ 96(R4), F17
 	WORD $0x4e91a5c7 // smmla v7.4s, v14.16b, v17.16b
 	WORD $0x4e91a5eb // smmla v11.4s, v15.16b, v17.16b
-	FMOVQ 144(R4), F17
+	FMOVQ 16(R4), F17
 	WORD $0x4e91a608 // smmla v8.4s, v16.16b, v17.16b
 	WORD $0x4e91a64c // smmla v12.4s, v18.16b, v17.16b
-	FMOVQ 160(R4), F17
+	FMOVQ 48(R4), F17
 	WORD $0x4e91a609 // smmla v9.4s, v16.16b, v17.16b
 	WORD $0x4e91a64d // smmla v13.4s, v18.16b, v17.16b
-	FMOVQ 176(R4), F17
+	FMOVQ 80(R4), F17
 	WORD $0x4e91a5c8 // smmla v8.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ec // smmla v12.4s, v15.16b, v17.16b
-	FMOVQ 192(R4), F17
+	FMOVQ 112(R4), F17
 	WORD $0x4e91a5c9 // smmla v9.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ed // smmla v13.4s, v15.16b, v17.16b
 	FMOVQ 16(R5), F14
@@ -2232,28 +2249,28 @@ label3:
 	FMOVQ 104(R5), F17
 	WORD $0x4ed139f2 // zip1 v18.2d, v15.2d, v17.2d
 	WORD $0x4ed179ef // zip2 v15.2d, v15.2d, v17.2d
-	FMOVQ 64(R4), F17
+	FMOVQ 128(R4), F17
 	WORD $0x4e91a606 // smmla v6.4s, v16.16b, v17.16b
 	WORD $0x4e91a64a // smmla v10.4s, v18.16b, v17.16b
-	FMOVQ 80(R4), F17
+	FMOVQ 160(R4), F17
 	WORD $0x4e91a607 // smmla v7.4s, v16.16b, v17.16b
 	WORD $0x4e91a64b // smmla v11.4s, v18.16b, v17.16b
-	FMOVQ 96(R4), F17
+	FMOVQ 192(R4), F17
 	WORD $0x4e91a5c6 // smmla v6.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ea // smmla v10.4s, v15.16b, v17.16b
-	FMOVQ 112(R4), F17
+	FMOVQ 224(R4), F17
 	WORD $0x4e91a5c7 // smmla v7.4s, v14.16b, v17.16b
 	WORD $0x4e91a5eb // smmla v11.4s, v15.16b, v17.16b
-	FMOVQ 208(R4), F17
+	FMOVQ 144(R4), F17
 	WORD $0x4e91a608 // smmla v8.4s, v16.16b, v17.16b
 	WORD $0x4e91a64c // smmla v12.4s, v18.16b, v17.16b
-	FMOVQ 224(R4), F17
+	FMOVQ 176(R4), F17
 	WORD $0x4e91a609 // smmla v9.4s, v16.16b, v17.16b
 	WORD $0x4e91a64d // smmla v13.4s, v18.16b, v17.16b
-	FMOVQ 240(R4), F17
+	FMOVQ 208(R4), F17
 	WORD $0x4e91a5c8 // smmla v8.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ec // smmla v12.4s, v15.16b, v17.16b
-	FMOVQ 256(R4), F17
+	FMOVQ 240(R4), F17
 	WORD $0x4e91a5c9 // smmla v9.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ed // smmla v13.4s, v15.16b, v17.16b
 	WORD $0x4ec738ce // zip1 v14.2d, v6.2d, v7.2d
@@ -2264,7 +2281,7 @@ label3:
 	WORD $0x4ecb794a // zip2 v10.2d, v10.2d, v11.2d
 	WORD $0x4ecd398a // zip1 v10.2d, v12.2d, v13.2d
 	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
-	FMOVQ 128(R4), F11
+	FMOVQ 256(R4), F11
 	FMOVQ 272(R4), F12
 	FMOVS 32(R5), F13
 	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
@@ -2316,7 +2333,7 @@ label3:
 	WORD $0x4e2acd85 // fmla v5.4s, v12.4s, v10.4s
 	ADD $288, R4
 	ADD $132, R5
-	SUBS $1, R6
+	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -2333,8 +2350,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ50x2x4(SB), NOSPLIT, $0-56
+// func i8mmTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ50x2x4(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -2342,6 +2359,7 @@ TEXT ·i8mmTileQ50x2x4(SB), NOSPLIT, $0-56
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	MOVD panel+16(FP), R5
+	MOVD next+56(FP), R7
 	PCALIGN $32
 label1:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -2366,7 +2384,7 @@ label1:
 	FMOVQ 16(R4), F7
 label2:
 	MOVD x+24(FP), R6
-	MOVD blocks+32(FP), R7
+	MOVD blocks+32(FP), R8
 	PCALIGN $32
 label3:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -2388,25 +2406,25 @@ label3:
 	FMOVQ 0(R5), F19
 	WORD $0x4e93a648 // smmla v8.4s, v18.16b, v19.16b
 	WORD $0x4e93a68c // smmla v12.4s, v20.16b, v19.16b
-	FMOVQ 16(R5), F19
+	FMOVQ 32(R5), F19
 	WORD $0x4e93a649 // smmla v9.4s, v18.16b, v19.16b
 	WORD $0x4e93a68d // smmla v13.4s, v20.16b, v19.16b
-	FMOVQ 32(R5), F19
+	FMOVQ 64(R5), F19
 	WORD $0x4e93a608 // smmla v8.4s, v16.16b, v19.16b
 	WORD $0x4e93a62c // smmla v12.4s, v17.16b, v19.16b
-	FMOVQ 48(R5), F19
+	FMOVQ 96(R5), F19
 	WORD $0x4e93a609 // smmla v9.4s, v16.16b, v19.16b
 	WORD $0x4e93a62d // smmla v13.4s, v17.16b, v19.16b
-	FMOVQ 144(R5), F19
+	FMOVQ 16(R5), F19
 	WORD $0x4e93a64a // smmla v10.4s, v18.16b, v19.16b
 	WORD $0x4e93a68e // smmla v14.4s, v20.16b, v19.16b
-	FMOVQ 160(R5), F19
+	FMOVQ 48(R5), F19
 	WORD $0x4e93a64b // smmla v11.4s, v18.16b, v19.16b
 	WORD $0x4e93a68f // smmla v15.4s, v20.16b, v19.16b
-	FMOVQ 176(R5), F19
+	FMOVQ 80(R5), F19
 	WORD $0x4e93a60a // smmla v10.4s, v16.16b, v19.16b
 	WORD $0x4e93a62e // smmla v14.4s, v17.16b, v19.16b
-	FMOVQ 192(R5), F19
+	FMOVQ 112(R5), F19
 	WORD $0x4e93a60b // smmla v11.4s, v16.16b, v19.16b
 	WORD $0x4e93a62f // smmla v15.4s, v17.16b, v19.16b
 	FMOVQ 16(R6), F16
@@ -2417,28 +2435,28 @@ label3:
 	FMOVQ 148(R6), F19
 	WORD $0x4ed33a34 // zip1 v20.2d, v17.2d, v19.2d
 	WORD $0x4ed37a31 // zip2 v17.2d, v17.2d, v19.2d
-	FMOVQ 64(R5), F19
+	FMOVQ 128(R5), F19
 	WORD $0x4e93a648 // smmla v8.4s, v18.16b, v19.16b
 	WORD $0x4e93a68c // smmla v12.4s, v20.16b, v19.16b
-	FMOVQ 80(R5), F19
+	FMOVQ 160(R5), F19
 	WORD $0x4e93a649 // smmla v9.4s, v18.16b, v19.16b
 	WORD $0x4e93a68d // smmla v13.4s, v20.16b, v19.16b
-	FMOVQ 96(R5), F19
+	FMOVQ 192(R5), F19
 	WORD $0x4e93a608 // smmla v8.4s, v16.16b, v19.16b
 	WORD $0x4e93a62c // smmla v12.4s, v17.16b, v19.16b
-	FMOVQ 112(R5), F19
+	FMOVQ 224(R5), F19
 	WORD $0x4e93a609 // smmla v9.4s, v16.16b, v19.16b
 	WORD $0x4e93a62d // smmla v13.4s, v17.16b, v19.16b
-	FMOVQ 208(R5), F19
+	FMOVQ 144(R5), F19
 	WORD $0x4e93a64a // smmla v10.4s, v18.16b, v19.16b
 	WORD $0x4e93a68e // smmla v14.4s, v20.16b, v19.16b
-	FMOVQ 224(R5), F19
+	FMOVQ 176(R5), F19
 	WORD $0x4e93a64b // smmla v11.4s, v18.16b, v19.16b
 	WORD $0x4e93a68f // smmla v15.4s, v20.16b, v19.16b
-	FMOVQ 240(R5), F19
+	FMOVQ 208(R5), F19
 	WORD $0x4e93a60a // smmla v10.4s, v16.16b, v19.16b
 	WORD $0x4e93a62e // smmla v14.4s, v17.16b, v19.16b
-	FMOVQ 256(R5), F19
+	FMOVQ 240(R5), F19
 	WORD $0x4e93a60b // smmla v11.4s, v16.16b, v19.16b
 	WORD $0x4e93a62f // smmla v15.4s, v17.16b, v19.16b
 	WORD $0x4ec93910 // zip1 v16.2d, v8.2d, v9.2d
@@ -2449,7 +2467,7 @@ label3:
 	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
 	WORD $0x4ecf39cd // zip1 v13.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
-	FMOVQ 128(R5), F15
+	FMOVQ 256(R5), F15
 	FMOVQ 272(R5), F17
 	FMOVS 32(R6), F18
 	WORD $0x4e040652 // dup v18.4s, v18.s[0]
@@ -2517,7 +2535,7 @@ label3:
 	WORD $0x4e2ece27 // fmla v7.4s, v17.4s, v14.4s
 	ADD $288, R5
 	ADD $176, R6
-	SUBS $1, R7
+	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -2537,8 +2555,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmVectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorQ50(SB), NOSPLIT, $0-56
+// func i8mmVectorQ50x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorQ50x1(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R19
 	FMOVQ 96(R19), F13
 	FMOVQ 80(R19), F14
@@ -2548,18 +2566,18 @@ TEXT ·i8mmVectorQ50(SB), NOSPLIT, $0-56
 	FMOVQ 32(R19), F18
 	FMOVQ 64(R19), F19
 	FMOVQ 160(R19), F20
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb21e40 // orr v0.16b, v18.16b, v18.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $1, R7
@@ -2672,19 +2690,22 @@ label3:
 	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -2758,15 +2779,15 @@ label2:
 	WORD $0x4e8938aa // zip1 v10.4s, v5.4s, v9.4s
 	WORD $0x4e8978a5 // zip2 v5.4s, v5.4s, v9.4s
 	FMOVQ F10, 0(R5)
-	FMOVQ F5, 16(R5)
+	FMOVQ F5, 32(R5)
 	WORD $0x4e0d0045 // tbl v5.16b, {v2.16b}, v13.16b
 	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51cc6 // orr v6.16b, v6.16b, v5.16b
 	WORD $0x4e8638e5 // zip1 v5.4s, v7.4s, v6.4s
 	WORD $0x4e8678e7 // zip2 v7.4s, v7.4s, v6.4s
-	FMOVQ F5, 64(R5)
-	FMOVQ F7, 80(R5)
+	FMOVQ F5, 128(R5)
+	FMOVQ F7, 160(R5)
 	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
@@ -2787,16 +2808,16 @@ label2:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e8638a7 // zip1 v7.4s, v5.4s, v6.4s
 	WORD $0x4e8678a5 // zip2 v5.4s, v5.4s, v6.4s
-	FMOVQ F7, 32(R5)
-	FMOVQ F5, 48(R5)
+	FMOVQ F7, 64(R5)
+	FMOVQ F5, 96(R5)
 	WORD $0x4e0f0045 // tbl v5.16b, {v2.16b}, v15.16b
 	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4e843905 // zip1 v5.4s, v8.4s, v4.4s
 	WORD $0x4e847908 // zip2 v8.4s, v8.4s, v4.4s
-	FMOVQ F5, 96(R5)
-	FMOVQ F8, 112(R5)
+	FMOVQ F5, 192(R5)
+	FMOVQ F8, 224(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -2818,8 +2839,8 @@ label2:
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	WORD $0x6e31dc42 // fmul v2.4s, v2.4s, v17.4s
-	FMOVQ F1, 128(R5)
-	FMOVQ F2, 144(R5)
+	FMOVQ F1, 256(R5)
+	FMOVQ F2, 288(R5)
 	ADD $24, R1
 	ADD $24, R2
 	ADD $24, R3
@@ -2829,8 +2850,8 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmVectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorQ51(SB), NOSPLIT, $0-56
+// func i8mmVectorQ51x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorQ51x1(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R19
 	FMOVQ 96(R19), F13
 	FMOVQ 80(R19), F14
@@ -2840,18 +2861,18 @@ TEXT ·i8mmVectorQ51(SB), NOSPLIT, $0-56
 	FMOVQ 32(R19), F18
 	FMOVQ 48(R19), F19
 	FMOVQ 64(R19), F20
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb21e40 // orr v0.16b, v18.16b, v18.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $1, R7
@@ -2974,19 +2995,22 @@ label3:
 	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -3028,11 +3052,11 @@ label2:
 	WORD $0x4e8438a3 // zip1 v3.4s, v5.4s, v4.4s
 	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
 	FMOVQ F3, 0(R5)
-	FMOVQ F5, 16(R5)
+	FMOVQ F5, 32(R5)
 	WORD $0x4e8238c3 // zip1 v3.4s, v6.4s, v2.4s
 	WORD $0x4e8278c6 // zip2 v6.4s, v6.4s, v2.4s
-	FMOVQ F3, 32(R5)
-	FMOVQ F6, 48(R5)
+	FMOVQ F3, 64(R5)
+	FMOVQ F6, 96(R5)
 	FMOVQ 18(R1), F2
 	FMOVQ 18(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -3047,12 +3071,12 @@ label2:
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x4e8438a3 // zip1 v3.4s, v5.4s, v4.4s
 	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
-	FMOVQ F3, 64(R5)
-	FMOVQ F5, 80(R5)
+	FMOVQ F3, 128(R5)
+	FMOVQ F5, 160(R5)
 	WORD $0x4e8238c3 // zip1 v3.4s, v6.4s, v2.4s
 	WORD $0x4e8278c6 // zip2 v6.4s, v6.4s, v2.4s
-	FMOVQ F3, 96(R5)
-	FMOVQ F6, 112(R5)
+	FMOVQ F3, 192(R5)
+	FMOVQ F6, 224(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -3063,7 +3087,7 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $34, R1
 	ADD $34, R2
 	ADD $34, R3
@@ -3073,12 +3097,13 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ80x2x1(SB), NOSPLIT, $0-56
+// func i8mmTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ80x2x1(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	MOVD panel+16(FP), R2
+	MOVD next+56(FP), R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -3091,7 +3116,7 @@ label1:
 	FMOVQ 16(R1), F1
 label2:
 	MOVD x+24(FP), R3
-	MOVD blocks+32(FP), R4
+	MOVD blocks+32(FP), R5
 	PCALIGN $32
 label3:
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -3104,45 +3129,45 @@ label3:
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
 	FMOVQ 0(R2), F7
 	WORD $0x4e87a502 // smmla v2.4s, v8.16b, v7.16b
-	FMOVQ 16(R2), F7
-	WORD $0x4e87a503 // smmla v3.4s, v8.16b, v7.16b
 	FMOVQ 32(R2), F7
+	WORD $0x4e87a503 // smmla v3.4s, v8.16b, v7.16b
+	FMOVQ 64(R2), F7
 	WORD $0x4e87a4c2 // smmla v2.4s, v6.16b, v7.16b
-	FMOVQ 48(R2), F7
+	FMOVQ 96(R2), F7
 	WORD $0x4e87a4c3 // smmla v3.4s, v6.16b, v7.16b
-	FMOVQ 144(R2), F7
+	FMOVQ 16(R2), F7
 	WORD $0x4e87a504 // smmla v4.4s, v8.16b, v7.16b
-	FMOVQ 160(R2), F7
+	FMOVQ 48(R2), F7
 	WORD $0x4e87a505 // smmla v5.4s, v8.16b, v7.16b
-	FMOVQ 176(R2), F7
+	FMOVQ 80(R2), F7
 	WORD $0x4e87a4c4 // smmla v4.4s, v6.16b, v7.16b
-	FMOVQ 192(R2), F7
+	FMOVQ 112(R2), F7
 	WORD $0x4e87a4c5 // smmla v5.4s, v6.16b, v7.16b
 	FMOVQ 16(R3), F6
 	FMOVQ 16(R3), F7
 	WORD $0x4ec738c8 // zip1 v8.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
-	FMOVQ 64(R2), F7
+	FMOVQ 128(R2), F7
 	WORD $0x4e87a502 // smmla v2.4s, v8.16b, v7.16b
-	FMOVQ 80(R2), F7
+	FMOVQ 160(R2), F7
 	WORD $0x4e87a503 // smmla v3.4s, v8.16b, v7.16b
-	FMOVQ 96(R2), F7
+	FMOVQ 192(R2), F7
 	WORD $0x4e87a4c2 // smmla v2.4s, v6.16b, v7.16b
-	FMOVQ 112(R2), F7
-	WORD $0x4e87a4c3 // smmla v3.4s, v6.16b, v7.16b
-	FMOVQ 208(R2), F7
-	WORD $0x4e87a504 // smmla v4.4s, v8.16b, v7.16b
 	FMOVQ 224(R2), F7
+	WORD $0x4e87a4c3 // smmla v3.4s, v6.16b, v7.16b
+	FMOVQ 144(R2), F7
+	WORD $0x4e87a504 // smmla v4.4s, v8.16b, v7.16b
+	FMOVQ 176(R2), F7
 	WORD $0x4e87a505 // smmla v5.4s, v8.16b, v7.16b
-	FMOVQ 240(R2), F7
+	FMOVQ 208(R2), F7
 	WORD $0x4e87a4c4 // smmla v4.4s, v6.16b, v7.16b
-	FMOVQ 256(R2), F7
+	FMOVQ 240(R2), F7
 	WORD $0x4e87a4c5 // smmla v5.4s, v6.16b, v7.16b
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x4ec53882 // zip1 v2.2d, v4.2d, v5.2d
 	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
-	FMOVQ 128(R2), F3
+	FMOVQ 256(R2), F3
 	FMOVQ 272(R2), F4
 	FMOVS 32(R3), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -3154,7 +3179,7 @@ label3:
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
 	ADD $288, R2
 	ADD $44, R3
-	SUBS $1, R4
+	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -3165,13 +3190,14 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ80x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ80x2x2(SB), NOSPLIT, $0-56
+// func i8mmTileQ80x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ80x2x2(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	MOVD panel+16(FP), R3
+	MOVD next+56(FP), R5
 	PCALIGN $32
 label1:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -3188,7 +3214,7 @@ label1:
 	FMOVQ 16(R2), F3
 label2:
 	MOVD x+24(FP), R4
-	MOVD blocks+32(FP), R5
+	MOVD blocks+32(FP), R6
 	PCALIGN $32
 label3:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -3201,45 +3227,45 @@ label3:
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 0(R3), F9
 	WORD $0x4e89a544 // smmla v4.4s, v10.16b, v9.16b
-	FMOVQ 16(R3), F9
-	WORD $0x4e89a545 // smmla v5.4s, v10.16b, v9.16b
 	FMOVQ 32(R3), F9
+	WORD $0x4e89a545 // smmla v5.4s, v10.16b, v9.16b
+	FMOVQ 64(R3), F9
 	WORD $0x4e89a504 // smmla v4.4s, v8.16b, v9.16b
-	FMOVQ 48(R3), F9
+	FMOVQ 96(R3), F9
 	WORD $0x4e89a505 // smmla v5.4s, v8.16b, v9.16b
-	FMOVQ 144(R3), F9
+	FMOVQ 16(R3), F9
 	WORD $0x4e89a546 // smmla v6.4s, v10.16b, v9.16b
-	FMOVQ 160(R3), F9
+	FMOVQ 48(R3), F9
 	WORD $0x4e89a547 // smmla v7.4s, v10.16b, v9.16b
-	FMOVQ 176(R3), F9
+	FMOVQ 80(R3), F9
 	WORD $0x4e89a506 // smmla v6.4s, v8.16b, v9.16b
-	FMOVQ 192(R3), F9
+	FMOVQ 112(R3), F9
 	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
 	FMOVQ 16(R4), F8
 	FMOVQ 60(R4), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
-	FMOVQ 64(R3), F9
+	FMOVQ 128(R3), F9
 	WORD $0x4e89a544 // smmla v4.4s, v10.16b, v9.16b
-	FMOVQ 80(R3), F9
+	FMOVQ 160(R3), F9
 	WORD $0x4e89a545 // smmla v5.4s, v10.16b, v9.16b
-	FMOVQ 96(R3), F9
+	FMOVQ 192(R3), F9
 	WORD $0x4e89a504 // smmla v4.4s, v8.16b, v9.16b
-	FMOVQ 112(R3), F9
-	WORD $0x4e89a505 // smmla v5.4s, v8.16b, v9.16b
-	FMOVQ 208(R3), F9
-	WORD $0x4e89a546 // smmla v6.4s, v10.16b, v9.16b
 	FMOVQ 224(R3), F9
+	WORD $0x4e89a505 // smmla v5.4s, v8.16b, v9.16b
+	FMOVQ 144(R3), F9
+	WORD $0x4e89a546 // smmla v6.4s, v10.16b, v9.16b
+	FMOVQ 176(R3), F9
 	WORD $0x4e89a547 // smmla v7.4s, v10.16b, v9.16b
-	FMOVQ 240(R3), F9
+	FMOVQ 208(R3), F9
 	WORD $0x4e89a506 // smmla v6.4s, v8.16b, v9.16b
-	FMOVQ 256(R3), F9
+	FMOVQ 240(R3), F9
 	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
 	WORD $0x4ec53888 // zip1 v8.2d, v4.2d, v5.2d
 	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
 	WORD $0x4ec738c5 // zip1 v5.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
-	FMOVQ 128(R3), F7
+	FMOVQ 256(R3), F7
 	FMOVQ 272(R3), F9
 	FMOVS 32(R4), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
@@ -3259,7 +3285,7 @@ label3:
 	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
 	ADD $288, R3
 	ADD $88, R4
-	SUBS $1, R5
+	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -3273,14 +3299,15 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ80x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ80x2x3(SB), NOSPLIT, $0-56
+// func i8mmTileQ80x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ80x2x3(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	MOVD panel+16(FP), R4
+	MOVD next+56(FP), R6
 	PCALIGN $32
 label1:
 	WORD $0x6f00e406 // movi v6.2d, #0
@@ -3301,7 +3328,7 @@ label1:
 	FMOVQ 16(R3), F5
 label2:
 	MOVD x+24(FP), R5
-	MOVD blocks+32(FP), R6
+	MOVD blocks+32(FP), R7
 	PCALIGN $32
 label3:
 	WORD $0x6f00e406 // movi v6.2d, #0
@@ -3323,25 +3350,25 @@ label3:
 	FMOVQ 0(R4), F17
 	WORD $0x4e91a606 // smmla v6.4s, v16.16b, v17.16b
 	WORD $0x4e91a64a // smmla v10.4s, v18.16b, v17.16b
-	FMOVQ 16(R4), F17
+	FMOVQ 32(R4), F17
 	WORD $0x4e91a607 // smmla v7.4s, v16.16b, v17.16b
 	WORD $0x4e91a64b // smmla v11.4s, v18.16b, v17.16b
-	FMOVQ 32(R4), F17
+	FMOVQ 64(R4), F17
 	WORD $0x4e91a5c6 // smmla v6.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ea // smmla v10.4s, v15.16b, v17.16b
-	FMOVQ 48(R4), F17
+	FMOVQ 96(R4), F17
 	WORD $0x4e91a5c7 // smmla v7.4s, v14.16b, v17.16b
 	WORD $0x4e91a5eb // smmla v11.4s, v15.16b, v17.16b
-	FMOVQ 144(R4), F17
+	FMOVQ 16(R4), F17
 	WORD $0x4e91a608 // smmla v8.4s, v16.16b, v17.16b
 	WORD $0x4e91a64c // smmla v12.4s, v18.16b, v17.16b
-	FMOVQ 160(R4), F17
+	FMOVQ 48(R4), F17
 	WORD $0x4e91a609 // smmla v9.4s, v16.16b, v17.16b
 	WORD $0x4e91a64d // smmla v13.4s, v18.16b, v17.16b
-	FMOVQ 176(R4), F17
+	FMOVQ 80(R4), F17
 	WORD $0x4e91a5c8 // smmla v8.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ec // smmla v12.4s, v15.16b, v17.16b
-	FMOVQ 192(R4), F17
+	FMOVQ 112(R4), F17
 	WORD $0x4e91a5c9 // smmla v9.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ed // smmla v13.4s, v15.16b, v17.16b
 	FMOVQ 16(R5), F14
@@ -3352,28 +3379,28 @@ label3:
 	FMOVQ 104(R5), F17
 	WORD $0x4ed139f2 // zip1 v18.2d, v15.2d, v17.2d
 	WORD $0x4ed179ef // zip2 v15.2d, v15.2d, v17.2d
-	FMOVQ 64(R4), F17
+	FMOVQ 128(R4), F17
 	WORD $0x4e91a606 // smmla v6.4s, v16.16b, v17.16b
 	WORD $0x4e91a64a // smmla v10.4s, v18.16b, v17.16b
-	FMOVQ 80(R4), F17
+	FMOVQ 160(R4), F17
 	WORD $0x4e91a607 // smmla v7.4s, v16.16b, v17.16b
 	WORD $0x4e91a64b // smmla v11.4s, v18.16b, v17.16b
-	FMOVQ 96(R4), F17
+	FMOVQ 192(R4), F17
 	WORD $0x4e91a5c6 // smmla v6.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ea // smmla v10.4s, v15.16b, v17.16b
-	FMOVQ 112(R4), F17
+	FMOVQ 224(R4), F17
 	WORD $0x4e91a5c7 // smmla v7.4s, v14.16b, v17.16b
 	WORD $0x4e91a5eb // smmla v11.4s, v15.16b, v17.16b
-	FMOVQ 208(R4), F17
+	FMOVQ 144(R4), F17
 	WORD $0x4e91a608 // smmla v8.4s, v16.16b, v17.16b
 	WORD $0x4e91a64c // smmla v12.4s, v18.16b, v17.16b
-	FMOVQ 224(R4), F17
+	FMOVQ 176(R4), F17
 	WORD $0x4e91a609 // smmla v9.4s, v16.16b, v17.16b
 	WORD $0x4e91a64d // smmla v13.4s, v18.16b, v17.16b
-	FMOVQ 240(R4), F17
+	FMOVQ 208(R4), F17
 	WORD $0x4e91a5c8 // smmla v8.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ec // smmla v12.4s, v15.16b, v17.16b
-	FMOVQ 256(R4), F17
+	FMOVQ 240(R4), F17
 	WORD $0x4e91a5c9 // smmla v9.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ed // smmla v13.4s, v15.16b, v17.16b
 	WORD $0x4ec738ce // zip1 v14.2d, v6.2d, v7.2d
@@ -3384,7 +3411,7 @@ label3:
 	WORD $0x4ecb794a // zip2 v10.2d, v10.2d, v11.2d
 	WORD $0x4ecd398a // zip1 v10.2d, v12.2d, v13.2d
 	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
-	FMOVQ 128(R4), F11
+	FMOVQ 256(R4), F11
 	FMOVQ 272(R4), F12
 	FMOVS 32(R5), F13
 	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
@@ -3412,7 +3439,7 @@ label3:
 	WORD $0x4e2acd85 // fmla v5.4s, v12.4s, v10.4s
 	ADD $288, R4
 	ADD $132, R5
-	SUBS $1, R6
+	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -3429,8 +3456,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ80x2x4(SB), NOSPLIT, $0-56
+// func i8mmTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ80x2x4(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -3438,6 +3465,7 @@ TEXT ·i8mmTileQ80x2x4(SB), NOSPLIT, $0-56
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	MOVD panel+16(FP), R5
+	MOVD next+56(FP), R7
 	PCALIGN $32
 label1:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -3462,7 +3490,7 @@ label1:
 	FMOVQ 16(R4), F7
 label2:
 	MOVD x+24(FP), R6
-	MOVD blocks+32(FP), R7
+	MOVD blocks+32(FP), R8
 	PCALIGN $32
 label3:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -3484,25 +3512,25 @@ label3:
 	FMOVQ 0(R5), F19
 	WORD $0x4e93a648 // smmla v8.4s, v18.16b, v19.16b
 	WORD $0x4e93a68c // smmla v12.4s, v20.16b, v19.16b
-	FMOVQ 16(R5), F19
+	FMOVQ 32(R5), F19
 	WORD $0x4e93a649 // smmla v9.4s, v18.16b, v19.16b
 	WORD $0x4e93a68d // smmla v13.4s, v20.16b, v19.16b
-	FMOVQ 32(R5), F19
+	FMOVQ 64(R5), F19
 	WORD $0x4e93a608 // smmla v8.4s, v16.16b, v19.16b
 	WORD $0x4e93a62c // smmla v12.4s, v17.16b, v19.16b
-	FMOVQ 48(R5), F19
+	FMOVQ 96(R5), F19
 	WORD $0x4e93a609 // smmla v9.4s, v16.16b, v19.16b
 	WORD $0x4e93a62d // smmla v13.4s, v17.16b, v19.16b
-	FMOVQ 144(R5), F19
+	FMOVQ 16(R5), F19
 	WORD $0x4e93a64a // smmla v10.4s, v18.16b, v19.16b
 	WORD $0x4e93a68e // smmla v14.4s, v20.16b, v19.16b
-	FMOVQ 160(R5), F19
+	FMOVQ 48(R5), F19
 	WORD $0x4e93a64b // smmla v11.4s, v18.16b, v19.16b
 	WORD $0x4e93a68f // smmla v15.4s, v20.16b, v19.16b
-	FMOVQ 176(R5), F19
+	FMOVQ 80(R5), F19
 	WORD $0x4e93a60a // smmla v10.4s, v16.16b, v19.16b
 	WORD $0x4e93a62e // smmla v14.4s, v17.16b, v19.16b
-	FMOVQ 192(R5), F19
+	FMOVQ 112(R5), F19
 	WORD $0x4e93a60b // smmla v11.4s, v16.16b, v19.16b
 	WORD $0x4e93a62f // smmla v15.4s, v17.16b, v19.16b
 	FMOVQ 16(R6), F16
@@ -3513,28 +3541,28 @@ label3:
 	FMOVQ 148(R6), F19
 	WORD $0x4ed33a34 // zip1 v20.2d, v17.2d, v19.2d
 	WORD $0x4ed37a31 // zip2 v17.2d, v17.2d, v19.2d
-	FMOVQ 64(R5), F19
+	FMOVQ 128(R5), F19
 	WORD $0x4e93a648 // smmla v8.4s, v18.16b, v19.16b
 	WORD $0x4e93a68c // smmla v12.4s, v20.16b, v19.16b
-	FMOVQ 80(R5), F19
+	FMOVQ 160(R5), F19
 	WORD $0x4e93a649 // smmla v9.4s, v18.16b, v19.16b
 	WORD $0x4e93a68d // smmla v13.4s, v20.16b, v19.16b
-	FMOVQ 96(R5), F19
+	FMOVQ 192(R5), F19
 	WORD $0x4e93a608 // smmla v8.4s, v16.16b, v19.16b
 	WORD $0x4e93a62c // smmla v12.4s, v17.16b, v19.16b
-	FMOVQ 112(R5), F19
+	FMOVQ 224(R5), F19
 	WORD $0x4e93a609 // smmla v9.4s, v16.16b, v19.16b
 	WORD $0x4e93a62d // smmla v13.4s, v17.16b, v19.16b
-	FMOVQ 208(R5), F19
+	FMOVQ 144(R5), F19
 	WORD $0x4e93a64a // smmla v10.4s, v18.16b, v19.16b
 	WORD $0x4e93a68e // smmla v14.4s, v20.16b, v19.16b
-	FMOVQ 224(R5), F19
+	FMOVQ 176(R5), F19
 	WORD $0x4e93a64b // smmla v11.4s, v18.16b, v19.16b
 	WORD $0x4e93a68f // smmla v15.4s, v20.16b, v19.16b
-	FMOVQ 240(R5), F19
+	FMOVQ 208(R5), F19
 	WORD $0x4e93a60a // smmla v10.4s, v16.16b, v19.16b
 	WORD $0x4e93a62e // smmla v14.4s, v17.16b, v19.16b
-	FMOVQ 256(R5), F19
+	FMOVQ 240(R5), F19
 	WORD $0x4e93a60b // smmla v11.4s, v16.16b, v19.16b
 	WORD $0x4e93a62f // smmla v15.4s, v17.16b, v19.16b
 	WORD $0x4ec93910 // zip1 v16.2d, v8.2d, v9.2d
@@ -3545,7 +3573,7 @@ label3:
 	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
 	WORD $0x4ecf39cd // zip1 v13.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
-	FMOVQ 128(R5), F15
+	FMOVQ 256(R5), F15
 	FMOVQ 272(R5), F17
 	FMOVS 32(R6), F18
 	WORD $0x4e040652 // dup v18.4s, v18.s[0]
@@ -3581,7 +3609,7 @@ label3:
 	WORD $0x4e2ece27 // fmla v7.4s, v17.4s, v14.4s
 	ADD $288, R5
 	ADD $176, R6
-	SUBS $1, R7
+	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -3601,23 +3629,23 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmVectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorQ80(SB), NOSPLIT, $0-56
+// func i8mmVectorQ80x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorQ80x1(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R19
 	FMOVQ 32(R19), F9
 	FMOVQ 176(R19), F10
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $1, R7
@@ -3685,19 +3713,22 @@ label3:
 	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -3748,12 +3779,12 @@ label2:
 	WORD $0x4e8838e9 // zip1 v9.4s, v7.4s, v8.4s
 	WORD $0x4e8878e7 // zip2 v7.4s, v7.4s, v8.4s
 	FMOVQ F9, 0(R5)
-	FMOVQ F7, 16(R5)
+	FMOVQ F7, 32(R5)
 	WORD $0x4e040025 // tbl v5.16b, {v1.16b}, v4.16b
 	WORD $0x4e853867 // zip1 v7.4s, v3.4s, v5.4s
 	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
-	FMOVQ F7, 64(R5)
-	FMOVQ F3, 80(R5)
+	FMOVQ F7, 128(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -3765,13 +3796,13 @@ label2:
 	WORD $0x4e050026 // tbl v6.16b, {v1.16b}, v5.16b
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
-	FMOVQ F7, 32(R5)
-	FMOVQ F4, 48(R5)
+	FMOVQ F7, 64(R5)
+	FMOVQ F4, 96(R5)
 	WORD $0x4e020024 // tbl v4.16b, {v1.16b}, v2.16b
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
 	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
-	FMOVQ F5, 96(R5)
-	FMOVQ F3, 112(R5)
+	FMOVQ F5, 192(R5)
+	FMOVQ F3, 224(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -3782,7 +3813,7 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $18, R1
 	ADD $18, R2
 	ADD $18, R3
@@ -3792,23 +3823,23 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmVectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorIQ4NL(SB), NOSPLIT, $0-56
+// func i8mmVectorIQ4NLx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorIQ4NLx1(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R19
 	FMOVQ 32(R19), F11
 	FMOVQ 192(R19), F12
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eab1d60 // orr v0.16b, v11.16b, v11.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $3, R7
@@ -3884,19 +3915,22 @@ label3:
 	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -3973,12 +4007,12 @@ label1:
 	WORD $0x4e8838e9 // zip1 v9.4s, v7.4s, v8.4s
 	WORD $0x4e8878e7 // zip2 v7.4s, v7.4s, v8.4s
 	FMOVQ F9, 0(R5)
-	FMOVQ F7, 16(R5)
+	FMOVQ F7, 32(R5)
 	WORD $0x4e040025 // tbl v5.16b, {v1.16b}, v4.16b
 	WORD $0x4e853867 // zip1 v7.4s, v3.4s, v5.4s
 	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
-	FMOVQ F7, 64(R5)
-	FMOVQ F3, 80(R5)
+	FMOVQ F7, 128(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -3990,13 +4024,13 @@ label1:
 	WORD $0x4e050026 // tbl v6.16b, {v1.16b}, v5.16b
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
-	FMOVQ F7, 32(R5)
-	FMOVQ F4, 48(R5)
+	FMOVQ F7, 64(R5)
+	FMOVQ F4, 96(R5)
 	WORD $0x4e020024 // tbl v4.16b, {v1.16b}, v2.16b
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
 	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
-	FMOVQ F5, 96(R5)
-	FMOVQ F3, 112(R5)
+	FMOVQ F5, 192(R5)
+	FMOVQ F3, 224(R5)
 	FMOVQ 16(R13), F1
 	FMOVQ 0(R13), F2
 	WORD $0x6f340442 // ushr v2.4s, v2.4s, #12
@@ -4007,7 +4041,7 @@ label1:
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $288, R5
 	WORD $0x4eaa1d41 // orr v1.16b, v10.16b, v10.16b
 	FMOVQ 24(R1), F2
@@ -4036,12 +4070,12 @@ label1:
 	WORD $0x4e8838e9 // zip1 v9.4s, v7.4s, v8.4s
 	WORD $0x4e8878e7 // zip2 v7.4s, v7.4s, v8.4s
 	FMOVQ F9, 0(R5)
-	FMOVQ F7, 16(R5)
+	FMOVQ F7, 32(R5)
 	WORD $0x4e040025 // tbl v5.16b, {v1.16b}, v4.16b
 	WORD $0x4e853867 // zip1 v7.4s, v3.4s, v5.4s
 	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
-	FMOVQ F7, 64(R5)
-	FMOVQ F3, 80(R5)
+	FMOVQ F7, 128(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -4053,13 +4087,13 @@ label1:
 	WORD $0x4e050026 // tbl v6.16b, {v1.16b}, v5.16b
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
-	FMOVQ F7, 32(R5)
-	FMOVQ F4, 48(R5)
+	FMOVQ F7, 64(R5)
+	FMOVQ F4, 96(R5)
 	WORD $0x4e020024 // tbl v4.16b, {v1.16b}, v2.16b
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
 	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
-	FMOVQ F5, 96(R5)
-	FMOVQ F3, 112(R5)
+	FMOVQ F5, 192(R5)
+	FMOVQ F3, 224(R5)
 	FMOVQ 16(R13), F1
 	FMOVQ 0(R13), F2
 	WORD $0x6f3c0421 // ushr v1.4s, v1.4s, #4
@@ -4071,7 +4105,7 @@ label1:
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $288, R5
 	WORD $0x4eaa1d41 // orr v1.16b, v10.16b, v10.16b
 	FMOVQ 40(R1), F2
@@ -4100,12 +4134,12 @@ label1:
 	WORD $0x4e8838e9 // zip1 v9.4s, v7.4s, v8.4s
 	WORD $0x4e8878e7 // zip2 v7.4s, v7.4s, v8.4s
 	FMOVQ F9, 0(R5)
-	FMOVQ F7, 16(R5)
+	FMOVQ F7, 32(R5)
 	WORD $0x4e040025 // tbl v5.16b, {v1.16b}, v4.16b
 	WORD $0x4e853867 // zip1 v7.4s, v3.4s, v5.4s
 	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
-	FMOVQ F7, 64(R5)
-	FMOVQ F3, 80(R5)
+	FMOVQ F7, 128(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -4117,13 +4151,13 @@ label1:
 	WORD $0x4e050026 // tbl v6.16b, {v1.16b}, v5.16b
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
-	FMOVQ F7, 32(R5)
-	FMOVQ F4, 48(R5)
+	FMOVQ F7, 64(R5)
+	FMOVQ F4, 96(R5)
 	WORD $0x4e020024 // tbl v4.16b, {v1.16b}, v2.16b
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
 	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
-	FMOVQ F5, 96(R5)
-	FMOVQ F3, 112(R5)
+	FMOVQ F5, 192(R5)
+	FMOVQ F3, 224(R5)
 	FMOVQ 16(R13), F1
 	FMOVQ 0(R13), F2
 	WORD $0x6f380421 // ushr v1.4s, v1.4s, #8
@@ -4135,7 +4169,7 @@ label1:
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $288, R5
 	WORD $0x4eaa1d41 // orr v1.16b, v10.16b, v10.16b
 	FMOVQ 56(R1), F2
@@ -4164,12 +4198,12 @@ label1:
 	WORD $0x4e8838e9 // zip1 v9.4s, v7.4s, v8.4s
 	WORD $0x4e8878e7 // zip2 v7.4s, v7.4s, v8.4s
 	FMOVQ F9, 0(R5)
-	FMOVQ F7, 16(R5)
+	FMOVQ F7, 32(R5)
 	WORD $0x4e040025 // tbl v5.16b, {v1.16b}, v4.16b
 	WORD $0x4e853867 // zip1 v7.4s, v3.4s, v5.4s
 	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
-	FMOVQ F7, 64(R5)
-	FMOVQ F3, 80(R5)
+	FMOVQ F7, 128(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -4181,13 +4215,13 @@ label1:
 	WORD $0x4e050026 // tbl v6.16b, {v1.16b}, v5.16b
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
-	FMOVQ F7, 32(R5)
-	FMOVQ F4, 48(R5)
+	FMOVQ F7, 64(R5)
+	FMOVQ F4, 96(R5)
 	WORD $0x4e020024 // tbl v4.16b, {v1.16b}, v2.16b
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
 	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
-	FMOVQ F5, 96(R5)
-	FMOVQ F3, 112(R5)
+	FMOVQ F5, 192(R5)
+	FMOVQ F3, 224(R5)
 	FMOVQ 16(R13), F1
 	FMOVQ 0(R13), F2
 	WORD $0x6f340421 // ushr v1.4s, v1.4s, #12
@@ -4199,7 +4233,7 @@ label1:
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $288, R5
 	WORD $0x4eaa1d41 // orr v1.16b, v10.16b, v10.16b
 	FMOVQ 72(R1), F2
@@ -4228,12 +4262,12 @@ label1:
 	WORD $0x4e8838e9 // zip1 v9.4s, v7.4s, v8.4s
 	WORD $0x4e8878e7 // zip2 v7.4s, v7.4s, v8.4s
 	FMOVQ F9, 0(R5)
-	FMOVQ F7, 16(R5)
+	FMOVQ F7, 32(R5)
 	WORD $0x4e040025 // tbl v5.16b, {v1.16b}, v4.16b
 	WORD $0x4e853867 // zip1 v7.4s, v3.4s, v5.4s
 	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
-	FMOVQ F7, 64(R5)
-	FMOVQ F3, 80(R5)
+	FMOVQ F7, 128(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -4245,13 +4279,13 @@ label1:
 	WORD $0x4e050026 // tbl v6.16b, {v1.16b}, v5.16b
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
-	FMOVQ F7, 32(R5)
-	FMOVQ F4, 48(R5)
+	FMOVQ F7, 64(R5)
+	FMOVQ F4, 96(R5)
 	WORD $0x4e020024 // tbl v4.16b, {v1.16b}, v2.16b
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
 	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
-	FMOVQ F5, 96(R5)
-	FMOVQ F3, 112(R5)
+	FMOVQ F5, 192(R5)
+	FMOVQ F3, 224(R5)
 	FMOVQ 16(R13), F1
 	FMOVQ 0(R13), F2
 	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
@@ -4263,7 +4297,7 @@ label1:
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $288, R5
 	WORD $0x4eaa1d41 // orr v1.16b, v10.16b, v10.16b
 	FMOVQ 88(R1), F2
@@ -4292,12 +4326,12 @@ label1:
 	WORD $0x4e8838e9 // zip1 v9.4s, v7.4s, v8.4s
 	WORD $0x4e8878e7 // zip2 v7.4s, v7.4s, v8.4s
 	FMOVQ F9, 0(R5)
-	FMOVQ F7, 16(R5)
+	FMOVQ F7, 32(R5)
 	WORD $0x4e040025 // tbl v5.16b, {v1.16b}, v4.16b
 	WORD $0x4e853867 // zip1 v7.4s, v3.4s, v5.4s
 	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
-	FMOVQ F7, 64(R5)
-	FMOVQ F3, 80(R5)
+	FMOVQ F7, 128(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -4309,13 +4343,13 @@ label1:
 	WORD $0x4e050026 // tbl v6.16b, {v1.16b}, v5.16b
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
-	FMOVQ F7, 32(R5)
-	FMOVQ F4, 48(R5)
+	FMOVQ F7, 64(R5)
+	FMOVQ F4, 96(R5)
 	WORD $0x4e020024 // tbl v4.16b, {v1.16b}, v2.16b
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
 	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
-	FMOVQ F5, 96(R5)
-	FMOVQ F3, 112(R5)
+	FMOVQ F5, 192(R5)
+	FMOVQ F3, 224(R5)
 	FMOVQ 16(R13), F1
 	FMOVQ 0(R13), F2
 	WORD $0x6f2c0421 // ushr v1.4s, v1.4s, #20
@@ -4327,7 +4361,7 @@ label1:
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $288, R5
 	WORD $0x4eaa1d41 // orr v1.16b, v10.16b, v10.16b
 	FMOVQ 104(R1), F2
@@ -4354,12 +4388,12 @@ label1:
 	WORD $0x4e8838e9 // zip1 v9.4s, v7.4s, v8.4s
 	WORD $0x4e8878e7 // zip2 v7.4s, v7.4s, v8.4s
 	FMOVQ F9, 0(R5)
-	FMOVQ F7, 16(R5)
+	FMOVQ F7, 32(R5)
 	WORD $0x4e040025 // tbl v5.16b, {v1.16b}, v4.16b
 	WORD $0x4e853867 // zip1 v7.4s, v3.4s, v5.4s
 	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
-	FMOVQ F7, 64(R5)
-	FMOVQ F3, 80(R5)
+	FMOVQ F7, 128(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -4371,13 +4405,13 @@ label1:
 	WORD $0x4e050026 // tbl v6.16b, {v1.16b}, v5.16b
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
-	FMOVQ F7, 32(R5)
-	FMOVQ F4, 48(R5)
+	FMOVQ F7, 64(R5)
+	FMOVQ F4, 96(R5)
 	WORD $0x4e020024 // tbl v4.16b, {v1.16b}, v2.16b
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
 	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
-	FMOVQ F5, 96(R5)
-	FMOVQ F3, 112(R5)
+	FMOVQ F5, 192(R5)
+	FMOVQ F3, 224(R5)
 	FMOVQ 16(R13), F1
 	FMOVQ 0(R13), F2
 	WORD $0x6f280421 // ushr v1.4s, v1.4s, #24
@@ -4389,7 +4423,7 @@ label1:
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $288, R5
 	WORD $0x4eaa1d41 // orr v1.16b, v10.16b, v10.16b
 	FMOVQ 120(R1), F2
@@ -4416,12 +4450,12 @@ label1:
 	WORD $0x4e8838e9 // zip1 v9.4s, v7.4s, v8.4s
 	WORD $0x4e8878e7 // zip2 v7.4s, v7.4s, v8.4s
 	FMOVQ F9, 0(R5)
-	FMOVQ F7, 16(R5)
+	FMOVQ F7, 32(R5)
 	WORD $0x4e040025 // tbl v5.16b, {v1.16b}, v4.16b
 	WORD $0x4e853867 // zip1 v7.4s, v3.4s, v5.4s
 	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
-	FMOVQ F7, 64(R5)
-	FMOVQ F3, 80(R5)
+	FMOVQ F7, 128(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -4433,13 +4467,13 @@ label1:
 	WORD $0x4e050026 // tbl v6.16b, {v1.16b}, v5.16b
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
-	FMOVQ F7, 32(R5)
-	FMOVQ F4, 48(R5)
+	FMOVQ F7, 64(R5)
+	FMOVQ F4, 96(R5)
 	WORD $0x4e020024 // tbl v4.16b, {v1.16b}, v2.16b
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
 	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
-	FMOVQ F5, 96(R5)
-	FMOVQ F3, 112(R5)
+	FMOVQ F5, 192(R5)
+	FMOVQ F3, 224(R5)
 	FMOVQ 16(R13), F1
 	FMOVQ 0(R13), F2
 	WORD $0x6f240421 // ushr v1.4s, v1.4s, #28
@@ -4451,7 +4485,7 @@ label1:
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $136, R1
 	ADD $136, R2
 	ADD $136, R3
@@ -4461,8 +4495,8 @@ label1:
 	BGT label1
 	RET
 
-// func i8mmVectorIQ4XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorIQ4XS(SB), $96-56
+// func i8mmVectorIQ4XSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorIQ4XSx1(SB), $96-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 192(R19), F11
@@ -4470,18 +4504,18 @@ TEXT ·i8mmVectorIQ4XS(SB), $96-56
 	FMOVQ 224(R19), F13
 	FMOVQ 240(R19), F14
 	FMOVQ 32(R19), F15
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 0(R1), F2
@@ -5016,19 +5050,22 @@ label2:
 	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -5081,12 +5118,12 @@ label2:
 	WORD $0x4e8838e9 // zip1 v9.4s, v7.4s, v8.4s
 	WORD $0x4e8878e7 // zip2 v7.4s, v7.4s, v8.4s
 	FMOVQ F9, 0(R5)
-	FMOVQ F7, 16(R5)
+	FMOVQ F7, 32(R5)
 	WORD $0x4e040025 // tbl v5.16b, {v1.16b}, v4.16b
 	WORD $0x4e853867 // zip1 v7.4s, v3.4s, v5.4s
 	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
-	FMOVQ F7, 64(R5)
-	FMOVQ F3, 80(R5)
+	FMOVQ F7, 128(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -5098,13 +5135,13 @@ label2:
 	WORD $0x4e050026 // tbl v6.16b, {v1.16b}, v5.16b
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
-	FMOVQ F7, 32(R5)
-	FMOVQ F4, 48(R5)
+	FMOVQ F7, 64(R5)
+	FMOVQ F4, 96(R5)
 	WORD $0x4e020024 // tbl v4.16b, {v1.16b}, v2.16b
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
 	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
-	FMOVQ F5, 96(R5)
-	FMOVQ F3, 112(R5)
+	FMOVQ F5, 192(R5)
+	FMOVQ F3, 224(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -5118,7 +5155,7 @@ label2:
 	WORD $0x4e2d1c21 // and v1.16b, v1.16b, v13.16b
 	WORD $0x6e6c2c21 // uqsub v1.8h, v1.8h, v12.8h
 	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $17, R1
 	ADD $17, R2
 	ADD $17, R3
@@ -5128,26 +5165,26 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmVectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorMXFP4(SB), NOSPLIT, $0-56
+// func i8mmVectorMXFP4x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorMXFP4x1(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R19
 	FMOVQ 32(R19), F11
 	FMOVQ 160(R19), F12
 	FMOVQ 256(R19), F13
 	FMOVQ 272(R19), F14
 	FMOVQ 288(R19), F15
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eab1d60 // orr v0.16b, v11.16b, v11.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $3, R7
@@ -5231,19 +5268,22 @@ label3:
 	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -5286,33 +5326,33 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ F2, 0(R13)
 	WORD $0x4e090082 // tbl v2.16b, {v4.16b}, v9.16b
-	FMOVQ F2, 1280(R5)
+	FMOVQ F2, 2560(R5)
 	WORD $0x4e0a0084 // tbl v4.16b, {v4.16b}, v10.16b
-	FMOVQ F4, 1296(R5)
+	FMOVQ F4, 2592(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ F2, 16(R13)
 	WORD $0x4e090062 // tbl v2.16b, {v3.16b}, v9.16b
-	FMOVQ F2, 1312(R5)
+	FMOVQ F2, 2624(R5)
 	WORD $0x4e0a0063 // tbl v3.16b, {v3.16b}, v10.16b
-	FMOVQ F3, 1328(R5)
+	FMOVQ F3, 2656(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ F2, 32(R13)
 	WORD $0x4e0900a2 // tbl v2.16b, {v5.16b}, v9.16b
-	FMOVQ F2, 1344(R5)
+	FMOVQ F2, 2688(R5)
 	WORD $0x4e0a00a5 // tbl v5.16b, {v5.16b}, v10.16b
-	FMOVQ F5, 1360(R5)
+	FMOVQ F5, 2720(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ F2, 48(R13)
 	WORD $0x4e090022 // tbl v2.16b, {v1.16b}, v9.16b
-	FMOVQ F2, 1376(R5)
+	FMOVQ F2, 2752(R5)
 	WORD $0x4e0a0021 // tbl v1.16b, {v1.16b}, v10.16b
-	FMOVQ F1, 1392(R5)
+	FMOVQ F1, 2784(R5)
 	FMOVQ 16(R1), F1
 	FMOVQ 16(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -5329,78 +5369,78 @@ label1:
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ 0(R13), F6
 	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
-	FMOVQ F6, 64(R5)
+	FMOVQ F6, 128(R5)
 	WORD $0x4e281c66 // and v6.16b, v3.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
 	FMOVQ F7, 0(R5)
-	FMOVQ F2, 16(R5)
+	FMOVQ F2, 32(R5)
 	WORD $0x4e281ca2 // and v2.16b, v5.16b, v8.16b
 	WORD $0x4e281c26 // and v6.16b, v1.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 32(R5)
-	FMOVQ F2, 48(R5)
+	FMOVQ F7, 64(R5)
+	FMOVQ F2, 96(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ 0(R13), F6
 	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
-	FMOVQ F6, 224(R5)
+	FMOVQ F6, 448(R5)
 	WORD $0x6f1e0466 // ushr v6.8h, v3.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 160(R5)
-	FMOVQ F2, 176(R5)
+	FMOVQ F7, 320(R5)
+	FMOVQ F2, 352(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1e0426 // ushr v6.8h, v1.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 192(R5)
-	FMOVQ F2, 208(R5)
+	FMOVQ F7, 384(R5)
+	FMOVQ F2, 416(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ 16(R13), F6
 	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
-	FMOVQ F6, 384(R5)
+	FMOVQ F6, 768(R5)
 	WORD $0x6f1c0466 // ushr v6.8h, v3.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 320(R5)
-	FMOVQ F2, 336(R5)
+	FMOVQ F7, 640(R5)
+	FMOVQ F2, 672(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1c0426 // ushr v6.8h, v1.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 352(R5)
-	FMOVQ F2, 368(R5)
+	FMOVQ F7, 704(R5)
+	FMOVQ F2, 736(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ 16(R13), F6
 	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
-	FMOVQ F6, 544(R5)
+	FMOVQ F6, 1088(R5)
 	WORD $0x6f1a0466 // ushr v6.8h, v3.8h, #6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 480(R5)
-	FMOVQ F2, 496(R5)
+	FMOVQ F7, 960(R5)
+	FMOVQ F2, 992(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1a0426 // ushr v6.8h, v1.8h, #6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 512(R5)
-	FMOVQ F2, 528(R5)
+	FMOVQ F7, 1024(R5)
+	FMOVQ F2, 1056(R5)
 	FMOVQ 32(R1), F1
 	FMOVQ 32(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -5417,78 +5457,78 @@ label1:
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ 0(R13), F6
 	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
-	FMOVQ F6, 144(R5)
+	FMOVQ F6, 288(R5)
 	WORD $0x4e281c66 // and v6.16b, v3.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 80(R5)
-	FMOVQ F2, 96(R5)
+	FMOVQ F7, 160(R5)
+	FMOVQ F2, 192(R5)
 	WORD $0x4e281ca2 // and v2.16b, v5.16b, v8.16b
 	WORD $0x4e281c26 // and v6.16b, v1.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 112(R5)
-	FMOVQ F2, 128(R5)
+	FMOVQ F7, 224(R5)
+	FMOVQ F2, 256(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ 0(R13), F6
 	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
-	FMOVQ F6, 304(R5)
+	FMOVQ F6, 608(R5)
 	WORD $0x6f1e0466 // ushr v6.8h, v3.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 240(R5)
-	FMOVQ F2, 256(R5)
+	FMOVQ F7, 480(R5)
+	FMOVQ F2, 512(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1e0426 // ushr v6.8h, v1.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 272(R5)
-	FMOVQ F2, 288(R5)
+	FMOVQ F7, 544(R5)
+	FMOVQ F2, 576(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ 16(R13), F6
 	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
-	FMOVQ F6, 464(R5)
+	FMOVQ F6, 928(R5)
 	WORD $0x6f1c0466 // ushr v6.8h, v3.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 400(R5)
-	FMOVQ F2, 416(R5)
+	FMOVQ F7, 800(R5)
+	FMOVQ F2, 832(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1c0426 // ushr v6.8h, v1.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 432(R5)
-	FMOVQ F2, 448(R5)
+	FMOVQ F7, 864(R5)
+	FMOVQ F2, 896(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ 16(R13), F6
 	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
-	FMOVQ F6, 624(R5)
+	FMOVQ F6, 1248(R5)
 	WORD $0x6f1a0466 // ushr v6.8h, v3.8h, #6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 560(R5)
-	FMOVQ F2, 576(R5)
+	FMOVQ F7, 1120(R5)
+	FMOVQ F2, 1152(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1a0426 // ushr v6.8h, v1.8h, #6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 592(R5)
-	FMOVQ F2, 608(R5)
+	FMOVQ F7, 1184(R5)
+	FMOVQ F2, 1216(R5)
 	FMOVQ 48(R1), F1
 	FMOVQ 48(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -5504,75 +5544,75 @@ label1:
 	WORD $0x4e281c82 // and v2.16b, v4.16b, v8.16b
 	FMOVQ 32(R13), F6
 	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
-	FMOVQ F6, 704(R5)
+	FMOVQ F6, 1408(R5)
 	WORD $0x4e281c66 // and v6.16b, v3.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 640(R5)
-	FMOVQ F2, 656(R5)
+	FMOVQ F7, 1280(R5)
+	FMOVQ F2, 1312(R5)
 	WORD $0x4e281ca2 // and v2.16b, v5.16b, v8.16b
 	WORD $0x4e281c26 // and v6.16b, v1.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 672(R5)
-	FMOVQ F2, 688(R5)
+	FMOVQ F7, 1344(R5)
+	FMOVQ F2, 1376(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 32(R13), F6
 	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
-	FMOVQ F6, 864(R5)
+	FMOVQ F6, 1728(R5)
 	WORD $0x6f1e0466 // ushr v6.8h, v3.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 800(R5)
-	FMOVQ F2, 816(R5)
+	FMOVQ F7, 1600(R5)
+	FMOVQ F2, 1632(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1e0426 // ushr v6.8h, v1.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 832(R5)
-	FMOVQ F2, 848(R5)
+	FMOVQ F7, 1664(R5)
+	FMOVQ F2, 1696(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 48(R13), F6
 	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
-	FMOVQ F6, 1024(R5)
+	FMOVQ F6, 2048(R5)
 	WORD $0x6f1c0466 // ushr v6.8h, v3.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 960(R5)
-	FMOVQ F2, 976(R5)
+	FMOVQ F7, 1920(R5)
+	FMOVQ F2, 1952(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1c0426 // ushr v6.8h, v1.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 992(R5)
-	FMOVQ F2, 1008(R5)
+	FMOVQ F7, 1984(R5)
+	FMOVQ F2, 2016(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 48(R13), F6
 	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
-	FMOVQ F6, 1184(R5)
+	FMOVQ F6, 2368(R5)
 	WORD $0x6f1a0466 // ushr v6.8h, v3.8h, #6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 1120(R5)
-	FMOVQ F2, 1136(R5)
+	FMOVQ F7, 2240(R5)
+	FMOVQ F2, 2272(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1a0426 // ushr v6.8h, v1.8h, #6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 1152(R5)
-	FMOVQ F2, 1168(R5)
+	FMOVQ F7, 2304(R5)
+	FMOVQ F2, 2336(R5)
 	FMOVQ 64(R1), F1
 	FMOVQ 64(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -5588,75 +5628,75 @@ label1:
 	WORD $0x4e281c82 // and v2.16b, v4.16b, v8.16b
 	FMOVQ 32(R13), F6
 	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
-	FMOVQ F6, 784(R5)
+	FMOVQ F6, 1568(R5)
 	WORD $0x4e281c66 // and v6.16b, v3.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 720(R5)
-	FMOVQ F2, 736(R5)
+	FMOVQ F7, 1440(R5)
+	FMOVQ F2, 1472(R5)
 	WORD $0x4e281ca2 // and v2.16b, v5.16b, v8.16b
 	WORD $0x4e281c26 // and v6.16b, v1.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 752(R5)
-	FMOVQ F2, 768(R5)
+	FMOVQ F7, 1504(R5)
+	FMOVQ F2, 1536(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 32(R13), F6
 	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
-	FMOVQ F6, 944(R5)
+	FMOVQ F6, 1888(R5)
 	WORD $0x6f1e0466 // ushr v6.8h, v3.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 880(R5)
-	FMOVQ F2, 896(R5)
+	FMOVQ F7, 1760(R5)
+	FMOVQ F2, 1792(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1e0426 // ushr v6.8h, v1.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 912(R5)
-	FMOVQ F2, 928(R5)
+	FMOVQ F7, 1824(R5)
+	FMOVQ F2, 1856(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 48(R13), F6
 	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
-	FMOVQ F6, 1104(R5)
+	FMOVQ F6, 2208(R5)
 	WORD $0x6f1c0466 // ushr v6.8h, v3.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 1040(R5)
-	FMOVQ F2, 1056(R5)
+	FMOVQ F7, 2080(R5)
+	FMOVQ F2, 2112(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1c0426 // ushr v6.8h, v1.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 1072(R5)
-	FMOVQ F2, 1088(R5)
+	FMOVQ F7, 2144(R5)
+	FMOVQ F2, 2176(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 48(R13), F6
 	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
-	FMOVQ F6, 1264(R5)
+	FMOVQ F6, 2528(R5)
 	WORD $0x6f1a0466 // ushr v6.8h, v3.8h, #6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 1200(R5)
-	FMOVQ F2, 1216(R5)
+	FMOVQ F7, 2400(R5)
+	FMOVQ F2, 2432(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1a0426 // ushr v6.8h, v1.8h, #6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 1232(R5)
-	FMOVQ F2, 1248(R5)
+	FMOVQ F7, 2464(R5)
+	FMOVQ F2, 2496(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 80(R1), R20
 	VMOV R20, V1.H[0]
@@ -5677,8 +5717,8 @@ label1:
 	MOVHU 82(R4), R20
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	FMOVQ F1, 1408(R5)
-	FMOVQ F2, 1424(R5)
+	FMOVQ F1, 2816(R5)
+	FMOVQ F2, 2848(R5)
 	ADD $84, R1
 	ADD $84, R2
 	ADD $84, R3
@@ -5688,12 +5728,13 @@ label1:
 	BGT label1
 	RET
 
-// func i8mmTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ2Kx2x1(SB), NOSPLIT, $0-56
+// func i8mmTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ2Kx2x1(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	MOVD panel+16(FP), R2
+	MOVD next+56(FP), R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -5706,47 +5747,47 @@ label1:
 	FMOVQ 16(R1), F3
 label2:
 	MOVD x+24(FP), R3
-	MOVD blocks+32(FP), R4
+	MOVD blocks+32(FP), R5
 	PCALIGN $32
 label3:
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x4ea41c80 // orr v0.16b, v4.16b, v4.16b
 	WORD $0x4ea41c81 // orr v1.16b, v4.16b, v4.16b
-	MOVD R2, R5
-	MOVD R3, R6
-	MOVD $64, R9
+	MOVD R2, R6
+	MOVD R3, R7
+	MOVD $64, R10
 	PCALIGN $32
 label4:
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	FMOVQ 0(R6), F8
-	FMOVQ 0(R6), F9
+	FMOVQ 0(R7), F8
+	FMOVQ 0(R7), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
-	FMOVQ 0(R5), F9
+	FMOVQ 0(R6), F9
 	WORD $0x4e89a544 // smmla v4.4s, v10.16b, v9.16b
-	FMOVQ 16(R5), F9
+	FMOVQ 32(R6), F9
 	WORD $0x4e89a545 // smmla v5.4s, v10.16b, v9.16b
-	FMOVQ 32(R5), F9
+	FMOVQ 64(R6), F9
 	WORD $0x4e89a504 // smmla v4.4s, v8.16b, v9.16b
-	FMOVQ 48(R5), F9
+	FMOVQ 96(R6), F9
 	WORD $0x4e89a505 // smmla v5.4s, v8.16b, v9.16b
-	FMOVQ 1440(R5), F9
+	FMOVQ 16(R6), F9
 	WORD $0x4e89a546 // smmla v6.4s, v10.16b, v9.16b
-	FMOVQ 1456(R5), F9
+	FMOVQ 48(R6), F9
 	WORD $0x4e89a547 // smmla v7.4s, v10.16b, v9.16b
-	FMOVQ 1472(R5), F9
+	FMOVQ 80(R6), F9
 	WORD $0x4e89a506 // smmla v6.4s, v8.16b, v9.16b
-	FMOVQ 1488(R5), F9
+	FMOVQ 112(R6), F9
 	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
 	WORD $0x4ec53888 // zip1 v8.2d, v4.2d, v5.2d
 	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
 	WORD $0x4ec738c4 // zip1 v4.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
-	FMOVQ 64(R5), F5
-	FMOVQ 1504(R5), F6
+	FMOVQ 128(R6), F5
+	FMOVQ 144(R6), F6
 	WORD $0x4ea59d08 // mul v8.4s, v8.4s, v5.4s
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
 	WORD $0x4ea69c84 // mul v4.4s, v4.4s, v6.4s
@@ -5755,53 +5796,101 @@ label4:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	FMOVQ 16(R6), F8
-	FMOVQ 16(R6), F9
+	FMOVQ 16(R7), F8
+	FMOVQ 16(R7), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
-	FMOVQ 80(R5), F9
+	FMOVQ 160(R6), F9
 	WORD $0x4e89a544 // smmla v4.4s, v10.16b, v9.16b
-	FMOVQ 96(R5), F9
+	FMOVQ 192(R6), F9
 	WORD $0x4e89a545 // smmla v5.4s, v10.16b, v9.16b
-	FMOVQ 112(R5), F9
+	FMOVQ 224(R6), F9
 	WORD $0x4e89a504 // smmla v4.4s, v8.16b, v9.16b
-	FMOVQ 128(R5), F9
+	FMOVQ 256(R6), F9
 	WORD $0x4e89a505 // smmla v5.4s, v8.16b, v9.16b
-	FMOVQ 1520(R5), F9
+	FMOVQ 176(R6), F9
 	WORD $0x4e89a546 // smmla v6.4s, v10.16b, v9.16b
-	FMOVQ 1536(R5), F9
+	FMOVQ 208(R6), F9
 	WORD $0x4e89a547 // smmla v7.4s, v10.16b, v9.16b
-	FMOVQ 1552(R5), F9
+	FMOVQ 240(R6), F9
 	WORD $0x4e89a506 // smmla v6.4s, v8.16b, v9.16b
-	FMOVQ 1568(R5), F9
+	FMOVQ 272(R6), F9
 	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
 	WORD $0x4ec53888 // zip1 v8.2d, v4.2d, v5.2d
 	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
 	WORD $0x4ec738c4 // zip1 v4.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
-	FMOVQ 144(R5), F5
-	FMOVQ 1584(R5), F6
+	FMOVQ 288(R6), F5
+	FMOVQ 304(R6), F6
 	WORD $0x4ea59d08 // mul v8.4s, v8.4s, v5.4s
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
 	WORD $0x4ea69c84 // mul v4.4s, v4.4s, v6.4s
 	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	ADD $160, R5
-	ADD $32, R6
-	SUBS $8, R9
+	ADD $320, R6
+	ADD $32, R7
+	SUBS $8, R10
 	BGT label4
 	FMOVS 256(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1280(R2), F30
+	FMOVQ 2560(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec085 // smull2 v5.4s, v4.8h, v30.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	FMOVQ 2720(R2), F30
+	FMOVQ 2576(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec086 // smull2 v6.4s, v4.8h, v30.8h
 	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
 	FMOVS 260(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1296(R2), F30
+	FMOVQ 2592(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2608(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 264(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2624(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2640(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 268(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2656(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2672(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 272(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2688(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2704(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 276(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2720(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
@@ -5811,21 +5900,9 @@ label4:
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 264(R3), F4
+	FMOVS 280(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1312(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
 	FMOVQ 2752(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 268(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1328(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
@@ -5835,21 +5912,9 @@ label4:
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 272(R3), F4
+	FMOVS 284(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1344(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
 	FMOVQ 2784(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 276(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1360(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
@@ -5859,39 +5924,15 @@ label4:
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 280(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1376(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 2816(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 284(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1392(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 2832(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
 	FMOVS 304(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4ea01c07 // orr v7.16b, v0.16b, v0.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	FMOVQ 1424(R2), F30
+	FMOVQ 2848(R2), F30
 	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
 	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
-	FMOVQ 1408(R2), F30
+	FMOVQ 2816(R2), F30
 	WORD $0x4e3eccff // fmla v31.4s, v7.4s, v30.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
@@ -5901,13 +5942,13 @@ label4:
 	FMOVQ 2864(R2), F30
 	WORD $0x6e3edcc6 // fmul v6.4s, v6.4s, v30.4s
 	WORD $0x6ea0f8df // fneg v31.4s, v6.4s
-	FMOVQ 2848(R2), F30
+	FMOVQ 2832(R2), F30
 	WORD $0x4e3eccbf // fmla v31.4s, v5.4s, v30.4s
 	WORD $0x4ebf1fe5 // orr v5.16b, v31.16b, v31.16b
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 	ADD $2880, R2
 	ADD $372, R3
-	SUBS $1, R4
+	SUBS $1, R5
 	BGT label3
 	FMOVQ F2, 0(R1)
 	FMOVQ F3, 16(R1)
@@ -5918,13 +5959,14 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ2Kx2x2(SB), NOSPLIT, $0-56
+// func i8mmTileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ2Kx2x2(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	MOVD panel+16(FP), R3
+	MOVD next+56(FP), R5
 	PCALIGN $32
 label1:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -5941,7 +5983,7 @@ label1:
 	FMOVQ 16(R2), F7
 label2:
 	MOVD x+24(FP), R4
-	MOVD blocks+32(FP), R5
+	MOVD blocks+32(FP), R6
 	PCALIGN $32
 label3:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -5949,41 +5991,41 @@ label3:
 	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	WORD $0x4ea81d02 // orr v2.16b, v8.16b, v8.16b
 	WORD $0x4ea81d03 // orr v3.16b, v8.16b, v8.16b
-	MOVD R3, R6
-	MOVD R4, R7
-	MOVD $64, R10
+	MOVD R3, R7
+	MOVD R4, R8
+	MOVD $64, R11
 	PCALIGN $32
 label4:
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
-	FMOVQ 0(R7), F12
-	FMOVQ 372(R7), F13
+	FMOVQ 0(R8), F12
+	FMOVQ 372(R8), F13
 	WORD $0x4ecd398e // zip1 v14.2d, v12.2d, v13.2d
 	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
-	FMOVQ 0(R6), F13
+	FMOVQ 0(R7), F13
 	WORD $0x4e8da5c8 // smmla v8.4s, v14.16b, v13.16b
-	FMOVQ 16(R6), F13
+	FMOVQ 32(R7), F13
 	WORD $0x4e8da5c9 // smmla v9.4s, v14.16b, v13.16b
-	FMOVQ 32(R6), F13
+	FMOVQ 64(R7), F13
 	WORD $0x4e8da588 // smmla v8.4s, v12.16b, v13.16b
-	FMOVQ 48(R6), F13
+	FMOVQ 96(R7), F13
 	WORD $0x4e8da589 // smmla v9.4s, v12.16b, v13.16b
-	FMOVQ 1440(R6), F13
+	FMOVQ 16(R7), F13
 	WORD $0x4e8da5ca // smmla v10.4s, v14.16b, v13.16b
-	FMOVQ 1456(R6), F13
+	FMOVQ 48(R7), F13
 	WORD $0x4e8da5cb // smmla v11.4s, v14.16b, v13.16b
-	FMOVQ 1472(R6), F13
+	FMOVQ 80(R7), F13
 	WORD $0x4e8da58a // smmla v10.4s, v12.16b, v13.16b
-	FMOVQ 1488(R6), F13
+	FMOVQ 112(R7), F13
 	WORD $0x4e8da58b // smmla v11.4s, v12.16b, v13.16b
 	WORD $0x4ec9390c // zip1 v12.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	WORD $0x4ecb3949 // zip1 v9.2d, v10.2d, v11.2d
 	WORD $0x4ecb794a // zip2 v10.2d, v10.2d, v11.2d
-	FMOVQ 64(R6), F11
-	FMOVQ 1504(R6), F13
+	FMOVQ 128(R7), F11
+	FMOVQ 144(R7), F13
 	WORD $0x4eab9d8c // mul v12.4s, v12.4s, v11.4s
 	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
 	WORD $0x4ead9d29 // mul v9.4s, v9.4s, v13.4s
@@ -5996,32 +6038,32 @@ label4:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
-	FMOVQ 16(R7), F12
-	FMOVQ 388(R7), F13
+	FMOVQ 16(R8), F12
+	FMOVQ 388(R8), F13
 	WORD $0x4ecd398e // zip1 v14.2d, v12.2d, v13.2d
 	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
-	FMOVQ 80(R6), F13
+	FMOVQ 160(R7), F13
 	WORD $0x4e8da5c8 // smmla v8.4s, v14.16b, v13.16b
-	FMOVQ 96(R6), F13
+	FMOVQ 192(R7), F13
 	WORD $0x4e8da5c9 // smmla v9.4s, v14.16b, v13.16b
-	FMOVQ 112(R6), F13
+	FMOVQ 224(R7), F13
 	WORD $0x4e8da588 // smmla v8.4s, v12.16b, v13.16b
-	FMOVQ 128(R6), F13
+	FMOVQ 256(R7), F13
 	WORD $0x4e8da589 // smmla v9.4s, v12.16b, v13.16b
-	FMOVQ 1520(R6), F13
+	FMOVQ 176(R7), F13
 	WORD $0x4e8da5ca // smmla v10.4s, v14.16b, v13.16b
-	FMOVQ 1536(R6), F13
+	FMOVQ 208(R7), F13
 	WORD $0x4e8da5cb // smmla v11.4s, v14.16b, v13.16b
-	FMOVQ 1552(R6), F13
+	FMOVQ 240(R7), F13
 	WORD $0x4e8da58a // smmla v10.4s, v12.16b, v13.16b
-	FMOVQ 1568(R6), F13
+	FMOVQ 272(R7), F13
 	WORD $0x4e8da58b // smmla v11.4s, v12.16b, v13.16b
 	WORD $0x4ec9390c // zip1 v12.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	WORD $0x4ecb3949 // zip1 v9.2d, v10.2d, v11.2d
 	WORD $0x4ecb794a // zip2 v10.2d, v10.2d, v11.2d
-	FMOVQ 144(R6), F11
-	FMOVQ 1584(R6), F13
+	FMOVQ 288(R7), F11
+	FMOVQ 304(R7), F13
 	WORD $0x4eab9d8c // mul v12.4s, v12.4s, v11.4s
 	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
 	WORD $0x4ead9d29 // mul v9.4s, v9.4s, v13.4s
@@ -6030,23 +6072,71 @@ label4:
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
 	WORD $0x4ead9d4a // mul v10.4s, v10.4s, v13.4s
 	WORD $0x4eaa8463 // add v3.4s, v3.4s, v10.4s
-	ADD $160, R6
-	ADD $32, R7
-	SUBS $8, R10
+	ADD $320, R7
+	ADD $32, R8
+	SUBS $8, R11
 	BGT label4
 	FMOVS 256(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1280(R3), F30
+	FMOVQ 2560(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec109 // smull2 v9.4s, v8.8h, v30.8h
 	WORD $0x4ea9bfe9 // addp v9.4s, v31.4s, v9.4s
-	FMOVQ 2720(R3), F30
+	FMOVQ 2576(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
 	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
 	FMOVS 260(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1296(R3), F30
+	FMOVQ 2592(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2608(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 264(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2624(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2640(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 268(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2656(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2672(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 272(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2688(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2704(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 276(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2720(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -6056,21 +6146,9 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 264(R4), F8
+	FMOVS 280(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1312(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 2752(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 268(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1328(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -6080,50 +6158,14 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 272(R4), F8
+	FMOVS 284(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1344(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 2784(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 276(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1360(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 2800(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 280(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1376(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2816(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 284(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1392(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2832(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -6133,10 +6175,10 @@ label4:
 	WORD $0x4ea01c0b // orr v11.16b, v0.16b, v0.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	FMOVQ 1424(R3), F30
+	FMOVQ 2848(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
-	FMOVQ 1408(R3), F30
+	FMOVQ 2816(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd04 // fmla v4.4s, v8.4s, v11.4s
@@ -6146,23 +6188,71 @@ label4:
 	FMOVQ 2864(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
-	FMOVQ 2848(R3), F30
+	FMOVQ 2832(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
 	FMOVS 628(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1280(R3), F30
+	FMOVQ 2560(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec109 // smull2 v9.4s, v8.8h, v30.8h
 	WORD $0x4ea9bfe9 // addp v9.4s, v31.4s, v9.4s
-	FMOVQ 2720(R3), F30
+	FMOVQ 2576(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
 	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
 	FMOVS 632(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1296(R3), F30
+	FMOVQ 2592(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2608(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 636(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2624(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2640(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 640(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2656(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2672(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 644(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2688(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2704(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 648(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2720(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -6172,21 +6262,9 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 636(R4), F8
+	FMOVS 652(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1312(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 2752(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 640(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1328(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -6196,21 +6274,9 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 644(R4), F8
+	FMOVS 656(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1344(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 2784(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 648(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1360(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -6220,39 +6286,15 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 652(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1376(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2816(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 656(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1392(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2832(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
 	FMOVS 676(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4ea21c4b // orr v11.16b, v2.16b, v2.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	FMOVQ 1424(R3), F30
+	FMOVQ 2848(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
-	FMOVQ 1408(R3), F30
+	FMOVQ 2816(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd06 // fmla v6.4s, v8.4s, v11.4s
@@ -6262,13 +6304,13 @@ label4:
 	FMOVQ 2864(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
-	FMOVQ 2848(R3), F30
+	FMOVQ 2832(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 	ADD $2880, R3
 	ADD $744, R4
-	SUBS $1, R5
+	SUBS $1, R6
 	BGT label3
 	FMOVQ F4, 0(R1)
 	FMOVQ F5, 16(R1)
@@ -6282,14 +6324,15 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ2Kx2x3(SB), NOSPLIT, $0-56
+// func i8mmTileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ2Kx2x3(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	MOVD panel+16(FP), R4
+	MOVD next+56(FP), R6
 	PCALIGN $32
 label1:
 	WORD $0x6f00e40c // movi v12.2d, #0
@@ -6310,7 +6353,7 @@ label1:
 	FMOVQ 16(R3), F11
 label2:
 	MOVD x+24(FP), R5
-	MOVD blocks+32(FP), R6
+	MOVD blocks+32(FP), R7
 	PCALIGN $32
 label3:
 	WORD $0x6f00e40c // movi v12.2d, #0
@@ -6320,9 +6363,9 @@ label3:
 	WORD $0x4eac1d83 // orr v3.16b, v12.16b, v12.16b
 	WORD $0x4eac1d84 // orr v4.16b, v12.16b, v12.16b
 	WORD $0x4eac1d85 // orr v5.16b, v12.16b, v12.16b
-	MOVD R4, R7
-	MOVD R5, R8
-	MOVD $64, R11
+	MOVD R4, R8
+	MOVD R5, R9
+	MOVD $64, R12
 	PCALIGN $32
 label4:
 	WORD $0x6f00e40c // movi v12.2d, #0
@@ -6333,36 +6376,36 @@ label4:
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6f00e413 // movi v19.2d, #0
-	FMOVQ 0(R8), F20
-	FMOVQ 372(R8), F21
+	FMOVQ 0(R9), F20
+	FMOVQ 372(R9), F21
 	WORD $0x4ed53a96 // zip1 v22.2d, v20.2d, v21.2d
 	WORD $0x4ed57a94 // zip2 v20.2d, v20.2d, v21.2d
-	FMOVQ 744(R8), F21
-	FMOVQ 744(R8), F23
+	FMOVQ 744(R9), F21
+	FMOVQ 744(R9), F23
 	WORD $0x4ed73ab8 // zip1 v24.2d, v21.2d, v23.2d
 	WORD $0x4ed77ab5 // zip2 v21.2d, v21.2d, v23.2d
-	FMOVQ 0(R7), F23
+	FMOVQ 0(R8), F23
 	WORD $0x4e97a6cc // smmla v12.4s, v22.16b, v23.16b
 	WORD $0x4e97a710 // smmla v16.4s, v24.16b, v23.16b
-	FMOVQ 16(R7), F23
+	FMOVQ 32(R8), F23
 	WORD $0x4e97a6cd // smmla v13.4s, v22.16b, v23.16b
 	WORD $0x4e97a711 // smmla v17.4s, v24.16b, v23.16b
-	FMOVQ 32(R7), F23
+	FMOVQ 64(R8), F23
 	WORD $0x4e97a68c // smmla v12.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b0 // smmla v16.4s, v21.16b, v23.16b
-	FMOVQ 48(R7), F23
+	FMOVQ 96(R8), F23
 	WORD $0x4e97a68d // smmla v13.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b1 // smmla v17.4s, v21.16b, v23.16b
-	FMOVQ 1440(R7), F23
+	FMOVQ 16(R8), F23
 	WORD $0x4e97a6ce // smmla v14.4s, v22.16b, v23.16b
 	WORD $0x4e97a712 // smmla v18.4s, v24.16b, v23.16b
-	FMOVQ 1456(R7), F23
+	FMOVQ 48(R8), F23
 	WORD $0x4e97a6cf // smmla v15.4s, v22.16b, v23.16b
 	WORD $0x4e97a713 // smmla v19.4s, v24.16b, v23.16b
-	FMOVQ 1472(R7), F23
+	FMOVQ 80(R8), F23
 	WORD $0x4e97a68e // smmla v14.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b2 // smmla v18.4s, v21.16b, v23.16b
-	FMOVQ 1488(R7), F23
+	FMOVQ 112(R8), F23
 	WORD $0x4e97a68f // smmla v15.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b3 // smmla v19.4s, v21.16b, v23.16b
 	WORD $0x4ecd3994 // zip1 v20.2d, v12.2d, v13.2d
@@ -6373,8 +6416,8 @@ label4:
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
 	WORD $0x4ed33a50 // zip1 v16.2d, v18.2d, v19.2d
 	WORD $0x4ed37a52 // zip2 v18.2d, v18.2d, v19.2d
-	FMOVQ 64(R7), F17
-	FMOVQ 1504(R7), F18
+	FMOVQ 128(R8), F17
+	FMOVQ 144(R8), F18
 	WORD $0x4eb19e94 // mul v20.4s, v20.4s, v17.4s
 	WORD $0x4eb48400 // add v0.4s, v0.4s, v20.4s
 	WORD $0x4eb29dad // mul v13.4s, v13.4s, v18.4s
@@ -6395,36 +6438,36 @@ label4:
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6f00e413 // movi v19.2d, #0
-	FMOVQ 16(R8), F20
-	FMOVQ 388(R8), F21
+	FMOVQ 16(R9), F20
+	FMOVQ 388(R9), F21
 	WORD $0x4ed53a96 // zip1 v22.2d, v20.2d, v21.2d
 	WORD $0x4ed57a94 // zip2 v20.2d, v20.2d, v21.2d
-	FMOVQ 760(R8), F21
-	FMOVQ 760(R8), F23
+	FMOVQ 760(R9), F21
+	FMOVQ 760(R9), F23
 	WORD $0x4ed73ab8 // zip1 v24.2d, v21.2d, v23.2d
 	WORD $0x4ed77ab5 // zip2 v21.2d, v21.2d, v23.2d
-	FMOVQ 80(R7), F23
+	FMOVQ 160(R8), F23
 	WORD $0x4e97a6cc // smmla v12.4s, v22.16b, v23.16b
 	WORD $0x4e97a710 // smmla v16.4s, v24.16b, v23.16b
-	FMOVQ 96(R7), F23
+	FMOVQ 192(R8), F23
 	WORD $0x4e97a6cd // smmla v13.4s, v22.16b, v23.16b
 	WORD $0x4e97a711 // smmla v17.4s, v24.16b, v23.16b
-	FMOVQ 112(R7), F23
+	FMOVQ 224(R8), F23
 	WORD $0x4e97a68c // smmla v12.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b0 // smmla v16.4s, v21.16b, v23.16b
-	FMOVQ 128(R7), F23
+	FMOVQ 256(R8), F23
 	WORD $0x4e97a68d // smmla v13.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b1 // smmla v17.4s, v21.16b, v23.16b
-	FMOVQ 1520(R7), F23
+	FMOVQ 176(R8), F23
 	WORD $0x4e97a6ce // smmla v14.4s, v22.16b, v23.16b
 	WORD $0x4e97a712 // smmla v18.4s, v24.16b, v23.16b
-	FMOVQ 1536(R7), F23
+	FMOVQ 208(R8), F23
 	WORD $0x4e97a6cf // smmla v15.4s, v22.16b, v23.16b
 	WORD $0x4e97a713 // smmla v19.4s, v24.16b, v23.16b
-	FMOVQ 1552(R7), F23
+	FMOVQ 240(R8), F23
 	WORD $0x4e97a68e // smmla v14.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b2 // smmla v18.4s, v21.16b, v23.16b
-	FMOVQ 1568(R7), F23
+	FMOVQ 272(R8), F23
 	WORD $0x4e97a68f // smmla v15.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b3 // smmla v19.4s, v21.16b, v23.16b
 	WORD $0x4ecd3994 // zip1 v20.2d, v12.2d, v13.2d
@@ -6435,8 +6478,8 @@ label4:
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
 	WORD $0x4ed33a50 // zip1 v16.2d, v18.2d, v19.2d
 	WORD $0x4ed37a52 // zip2 v18.2d, v18.2d, v19.2d
-	FMOVQ 144(R7), F17
-	FMOVQ 1584(R7), F18
+	FMOVQ 288(R8), F17
+	FMOVQ 304(R8), F18
 	WORD $0x4eb19e94 // mul v20.4s, v20.4s, v17.4s
 	WORD $0x4eb48400 // add v0.4s, v0.4s, v20.4s
 	WORD $0x4eb29dad // mul v13.4s, v13.4s, v18.4s
@@ -6449,23 +6492,71 @@ label4:
 	WORD $0x4eaf8484 // add v4.4s, v4.4s, v15.4s
 	WORD $0x4eb29e10 // mul v16.4s, v16.4s, v18.4s
 	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
-	ADD $160, R7
-	ADD $32, R8
-	SUBS $8, R11
+	ADD $320, R8
+	ADD $32, R9
+	SUBS $8, R12
 	BGT label4
 	FMOVS 256(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1280(R4), F30
+	FMOVQ 2560(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2720(R4), F30
+	FMOVQ 2576(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 260(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1296(R4), F30
+	FMOVQ 2592(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2608(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 264(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2624(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2640(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 268(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2656(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2672(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 272(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2688(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2704(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 276(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2720(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -6475,21 +6566,9 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 264(R5), F12
+	FMOVS 280(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1312(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2752(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 268(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1328(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -6499,50 +6578,14 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 272(R5), F12
+	FMOVS 284(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1344(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2784(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 276(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1360(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2800(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 280(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1376(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2816(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 284(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1392(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2832(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -6552,10 +6595,10 @@ label4:
 	WORD $0x4ea01c0f // orr v15.16b, v0.16b, v0.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1424(R4), F30
+	FMOVQ 2848(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1408(R4), F30
+	FMOVQ 2816(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd86 // fmla v6.4s, v12.4s, v15.4s
@@ -6565,23 +6608,71 @@ label4:
 	FMOVQ 2864(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2848(R4), F30
+	FMOVQ 2832(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
 	FMOVS 628(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1280(R4), F30
+	FMOVQ 2560(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2720(R4), F30
+	FMOVQ 2576(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 632(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1296(R4), F30
+	FMOVQ 2592(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2608(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 636(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2624(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2640(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 640(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2656(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2672(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 644(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2688(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2704(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 648(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2720(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -6591,21 +6682,9 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 636(R5), F12
+	FMOVS 652(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1312(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2752(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 640(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1328(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -6615,50 +6694,14 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 644(R5), F12
+	FMOVS 656(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1344(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2784(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 648(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1360(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2800(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 652(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1376(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2816(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 656(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1392(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2832(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -6668,10 +6711,10 @@ label4:
 	WORD $0x4ea21c4f // orr v15.16b, v2.16b, v2.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1424(R4), F30
+	FMOVQ 2848(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1408(R4), F30
+	FMOVQ 2816(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd88 // fmla v8.4s, v12.4s, v15.4s
@@ -6681,23 +6724,71 @@ label4:
 	FMOVQ 2864(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2848(R4), F30
+	FMOVQ 2832(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
 	FMOVS 1000(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1280(R4), F30
+	FMOVQ 2560(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2720(R4), F30
+	FMOVQ 2576(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 1004(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1296(R4), F30
+	FMOVQ 2592(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2608(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1008(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2624(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2640(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1012(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2656(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2672(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1016(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2688(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2704(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1020(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2720(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -6707,21 +6798,9 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1008(R5), F12
+	FMOVS 1024(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1312(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2752(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1012(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1328(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -6731,21 +6810,9 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1016(R5), F12
+	FMOVS 1028(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1344(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2784(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1020(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1360(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -6755,39 +6822,15 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1024(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1376(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2816(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1028(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1392(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2832(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 1048(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea41c8f // orr v15.16b, v4.16b, v4.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1424(R4), F30
+	FMOVQ 2848(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1408(R4), F30
+	FMOVQ 2816(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd8a // fmla v10.4s, v12.4s, v15.4s
@@ -6797,13 +6840,13 @@ label4:
 	FMOVQ 2864(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2848(R4), F30
+	FMOVQ 2832(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 	ADD $2880, R4
 	ADD $1116, R5
-	SUBS $1, R6
+	SUBS $1, R7
 	BGT label3
 	FMOVQ F6, 0(R1)
 	FMOVQ F7, 16(R1)
@@ -6820,8 +6863,8 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ2Kx2x4(SB), $32-56
+// func i8mmTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ2Kx2x4(SB), $32-72
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
@@ -6830,6 +6873,7 @@ TEXT ·i8mmTileQ2Kx2x4(SB), $32-56
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	MOVD panel+16(FP), R5
+	MOVD next+56(FP), R7
 	PCALIGN $32
 label1:
 	WORD $0x6f00e40f // movi v15.2d, #0
@@ -6855,7 +6899,7 @@ label1:
 	FMOVQ F15, 0(R13)
 label2:
 	MOVD x+24(FP), R6
-	MOVD blocks+32(FP), R7
+	MOVD blocks+32(FP), R8
 	PCALIGN $32
 label3:
 	WORD $0x6f00e40f // movi v15.2d, #0
@@ -6867,9 +6911,9 @@ label3:
 	WORD $0x4eaf1de5 // orr v5.16b, v15.16b, v15.16b
 	WORD $0x4eaf1de6 // orr v6.16b, v15.16b, v15.16b
 	WORD $0x4eaf1de7 // orr v7.16b, v15.16b, v15.16b
-	MOVD R5, R8
-	MOVD R6, R9
-	MOVD $64, R12
+	MOVD R5, R9
+	MOVD R6, R10
+	MOVD $64, R14
 	PCALIGN $32
 label4:
 	WORD $0x6f00e40f // movi v15.2d, #0
@@ -6880,36 +6924,36 @@ label4:
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
-	FMOVQ 0(R9), F23
-	FMOVQ 372(R9), F24
+	FMOVQ 0(R10), F23
+	FMOVQ 372(R10), F24
 	WORD $0x4ed83af9 // zip1 v25.2d, v23.2d, v24.2d
 	WORD $0x4ed87af7 // zip2 v23.2d, v23.2d, v24.2d
-	FMOVQ 744(R9), F24
-	FMOVQ 1116(R9), F26
+	FMOVQ 744(R10), F24
+	FMOVQ 1116(R10), F26
 	WORD $0x4eda3b1b // zip1 v27.2d, v24.2d, v26.2d
 	WORD $0x4eda7b18 // zip2 v24.2d, v24.2d, v26.2d
-	FMOVQ 0(R8), F26
+	FMOVQ 0(R9), F26
 	WORD $0x4e9aa72f // smmla v15.4s, v25.16b, v26.16b
 	WORD $0x4e9aa773 // smmla v19.4s, v27.16b, v26.16b
-	FMOVQ 16(R8), F26
+	FMOVQ 32(R9), F26
 	WORD $0x4e9aa730 // smmla v16.4s, v25.16b, v26.16b
 	WORD $0x4e9aa774 // smmla v20.4s, v27.16b, v26.16b
-	FMOVQ 32(R8), F26
+	FMOVQ 64(R9), F26
 	WORD $0x4e9aa6ef // smmla v15.4s, v23.16b, v26.16b
 	WORD $0x4e9aa713 // smmla v19.4s, v24.16b, v26.16b
-	FMOVQ 48(R8), F26
+	FMOVQ 96(R9), F26
 	WORD $0x4e9aa6f0 // smmla v16.4s, v23.16b, v26.16b
 	WORD $0x4e9aa714 // smmla v20.4s, v24.16b, v26.16b
-	FMOVQ 1440(R8), F26
+	FMOVQ 16(R9), F26
 	WORD $0x4e9aa731 // smmla v17.4s, v25.16b, v26.16b
 	WORD $0x4e9aa775 // smmla v21.4s, v27.16b, v26.16b
-	FMOVQ 1456(R8), F26
+	FMOVQ 48(R9), F26
 	WORD $0x4e9aa732 // smmla v18.4s, v25.16b, v26.16b
 	WORD $0x4e9aa776 // smmla v22.4s, v27.16b, v26.16b
-	FMOVQ 1472(R8), F26
+	FMOVQ 80(R9), F26
 	WORD $0x4e9aa6f1 // smmla v17.4s, v23.16b, v26.16b
 	WORD $0x4e9aa715 // smmla v21.4s, v24.16b, v26.16b
-	FMOVQ 1488(R8), F26
+	FMOVQ 112(R9), F26
 	WORD $0x4e9aa6f2 // smmla v18.4s, v23.16b, v26.16b
 	WORD $0x4e9aa716 // smmla v22.4s, v24.16b, v26.16b
 	WORD $0x4ed039f7 // zip1 v23.2d, v15.2d, v16.2d
@@ -6920,8 +6964,8 @@ label4:
 	WORD $0x4ed47a73 // zip2 v19.2d, v19.2d, v20.2d
 	WORD $0x4ed63ab4 // zip1 v20.2d, v21.2d, v22.2d
 	WORD $0x4ed67ab5 // zip2 v21.2d, v21.2d, v22.2d
-	FMOVQ 64(R8), F22
-	FMOVQ 1504(R8), F24
+	FMOVQ 128(R9), F22
+	FMOVQ 144(R9), F24
 	WORD $0x4eb69ef7 // mul v23.4s, v23.4s, v22.4s
 	WORD $0x4eb78400 // add v0.4s, v0.4s, v23.4s
 	WORD $0x4eb89e10 // mul v16.4s, v16.4s, v24.4s
@@ -6946,36 +6990,36 @@ label4:
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
-	FMOVQ 16(R9), F23
-	FMOVQ 388(R9), F24
+	FMOVQ 16(R10), F23
+	FMOVQ 388(R10), F24
 	WORD $0x4ed83af9 // zip1 v25.2d, v23.2d, v24.2d
 	WORD $0x4ed87af7 // zip2 v23.2d, v23.2d, v24.2d
-	FMOVQ 760(R9), F24
-	FMOVQ 1132(R9), F26
+	FMOVQ 760(R10), F24
+	FMOVQ 1132(R10), F26
 	WORD $0x4eda3b1b // zip1 v27.2d, v24.2d, v26.2d
 	WORD $0x4eda7b18 // zip2 v24.2d, v24.2d, v26.2d
-	FMOVQ 80(R8), F26
+	FMOVQ 160(R9), F26
 	WORD $0x4e9aa72f // smmla v15.4s, v25.16b, v26.16b
 	WORD $0x4e9aa773 // smmla v19.4s, v27.16b, v26.16b
-	FMOVQ 96(R8), F26
+	FMOVQ 192(R9), F26
 	WORD $0x4e9aa730 // smmla v16.4s, v25.16b, v26.16b
 	WORD $0x4e9aa774 // smmla v20.4s, v27.16b, v26.16b
-	FMOVQ 112(R8), F26
+	FMOVQ 224(R9), F26
 	WORD $0x4e9aa6ef // smmla v15.4s, v23.16b, v26.16b
 	WORD $0x4e9aa713 // smmla v19.4s, v24.16b, v26.16b
-	FMOVQ 128(R8), F26
+	FMOVQ 256(R9), F26
 	WORD $0x4e9aa6f0 // smmla v16.4s, v23.16b, v26.16b
 	WORD $0x4e9aa714 // smmla v20.4s, v24.16b, v26.16b
-	FMOVQ 1520(R8), F26
+	FMOVQ 176(R9), F26
 	WORD $0x4e9aa731 // smmla v17.4s, v25.16b, v26.16b
 	WORD $0x4e9aa775 // smmla v21.4s, v27.16b, v26.16b
-	FMOVQ 1536(R8), F26
+	FMOVQ 208(R9), F26
 	WORD $0x4e9aa732 // smmla v18.4s, v25.16b, v26.16b
 	WORD $0x4e9aa776 // smmla v22.4s, v27.16b, v26.16b
-	FMOVQ 1552(R8), F26
+	FMOVQ 240(R9), F26
 	WORD $0x4e9aa6f1 // smmla v17.4s, v23.16b, v26.16b
 	WORD $0x4e9aa715 // smmla v21.4s, v24.16b, v26.16b
-	FMOVQ 1568(R8), F26
+	FMOVQ 272(R9), F26
 	WORD $0x4e9aa6f2 // smmla v18.4s, v23.16b, v26.16b
 	WORD $0x4e9aa716 // smmla v22.4s, v24.16b, v26.16b
 	WORD $0x4ed039f7 // zip1 v23.2d, v15.2d, v16.2d
@@ -6986,8 +7030,8 @@ label4:
 	WORD $0x4ed47a73 // zip2 v19.2d, v19.2d, v20.2d
 	WORD $0x4ed63ab4 // zip1 v20.2d, v21.2d, v22.2d
 	WORD $0x4ed67ab5 // zip2 v21.2d, v21.2d, v22.2d
-	FMOVQ 144(R8), F22
-	FMOVQ 1584(R8), F24
+	FMOVQ 288(R9), F22
+	FMOVQ 304(R9), F24
 	WORD $0x4eb69ef7 // mul v23.4s, v23.4s, v22.4s
 	WORD $0x4eb78400 // add v0.4s, v0.4s, v23.4s
 	WORD $0x4eb89e10 // mul v16.4s, v16.4s, v24.4s
@@ -7004,23 +7048,71 @@ label4:
 	WORD $0x4eb384c6 // add v6.4s, v6.4s, v19.4s
 	WORD $0x4eb89eb5 // mul v21.4s, v21.4s, v24.4s
 	WORD $0x4eb584e7 // add v7.4s, v7.4s, v21.4s
-	ADD $160, R8
-	ADD $32, R9
-	SUBS $8, R12
+	ADD $320, R9
+	ADD $32, R10
+	SUBS $8, R14
 	BGT label4
 	FMOVS 256(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1280(R5), F30
+	FMOVQ 2560(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2720(R5), F30
+	FMOVQ 2576(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 260(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1296(R5), F30
+	FMOVQ 2592(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2608(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 264(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2624(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2640(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 268(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2656(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2672(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 272(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2688(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2704(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 276(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2720(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -7030,21 +7122,9 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 264(R6), F15
+	FMOVS 280(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1312(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2752(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 268(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -7054,50 +7134,14 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 272(R6), F15
+	FMOVS 284(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1344(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2784(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 276(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2800(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 280(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1376(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2816(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 284(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1392(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2832(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -7107,10 +7151,10 @@ label4:
 	WORD $0x4ea01c12 // orr v18.16b, v0.16b, v0.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1424(R5), F30
+	FMOVQ 2848(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1408(R5), F30
+	FMOVQ 2816(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cde8 // fmla v8.4s, v15.4s, v18.4s
@@ -7120,23 +7164,71 @@ label4:
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2848(R5), F30
+	FMOVQ 2832(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cde9 // fmla v9.4s, v15.4s, v16.4s
 	FMOVS 628(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1280(R5), F30
+	FMOVQ 2560(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2720(R5), F30
+	FMOVQ 2576(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 632(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1296(R5), F30
+	FMOVQ 2592(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2608(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 636(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2624(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2640(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 640(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2656(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2672(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 644(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2688(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2704(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 648(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2720(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -7146,21 +7238,9 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 636(R6), F15
+	FMOVS 652(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1312(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2752(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 640(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -7170,50 +7250,14 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 644(R6), F15
+	FMOVS 656(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1344(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2784(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 648(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2800(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 652(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1376(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2816(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 656(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1392(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2832(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -7223,10 +7267,10 @@ label4:
 	WORD $0x4ea21c52 // orr v18.16b, v2.16b, v2.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1424(R5), F30
+	FMOVQ 2848(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1408(R5), F30
+	FMOVQ 2816(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdea // fmla v10.4s, v15.4s, v18.4s
@@ -7236,23 +7280,71 @@ label4:
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2848(R5), F30
+	FMOVQ 2832(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cdeb // fmla v11.4s, v15.4s, v16.4s
 	FMOVS 1000(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1280(R5), F30
+	FMOVQ 2560(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2720(R5), F30
+	FMOVQ 2576(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 1004(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1296(R5), F30
+	FMOVQ 2592(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2608(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1008(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2624(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2640(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1012(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2656(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2672(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1016(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2688(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2704(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1020(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2720(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -7262,21 +7354,9 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1008(R6), F15
+	FMOVS 1024(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1312(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2752(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1012(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -7286,50 +7366,14 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1016(R6), F15
+	FMOVS 1028(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1344(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2784(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1020(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2800(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1024(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1376(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2816(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1028(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1392(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2832(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -7339,10 +7383,10 @@ label4:
 	WORD $0x4ea41c92 // orr v18.16b, v4.16b, v4.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1424(R5), F30
+	FMOVQ 2848(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1408(R5), F30
+	FMOVQ 2816(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdec // fmla v12.4s, v15.4s, v18.4s
@@ -7352,23 +7396,71 @@ label4:
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2848(R5), F30
+	FMOVQ 2832(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cded // fmla v13.4s, v15.4s, v16.4s
 	FMOVS 1372(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1280(R5), F30
+	FMOVQ 2560(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2720(R5), F30
+	FMOVQ 2576(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 1376(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1296(R5), F30
+	FMOVQ 2592(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2608(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1380(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2624(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2640(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1384(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2656(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2672(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1388(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2688(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2704(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1392(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2720(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -7378,21 +7470,9 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1380(R6), F15
+	FMOVS 1396(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1312(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2752(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1384(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -7402,21 +7482,9 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1388(R6), F15
+	FMOVS 1400(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1344(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2784(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1392(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -7426,39 +7494,15 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1396(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1376(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2816(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1400(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1392(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2832(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 1420(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea61cd2 // orr v18.16b, v6.16b, v6.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1424(R5), F30
+	FMOVQ 2848(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1408(R5), F30
+	FMOVQ 2816(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdee // fmla v14.4s, v15.4s, v18.4s
@@ -7468,7 +7512,7 @@ label4:
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2848(R5), F30
+	FMOVQ 2832(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	FMOVQ 0(R13), F31
@@ -7477,7 +7521,7 @@ label4:
 	FMOVQ F16, 0(R13)
 	ADD $2880, R5
 	ADD $1488, R6
-	SUBS $1, R7
+	SUBS $1, R8
 	BGT label3
 	FMOVQ F8, 0(R1)
 	FMOVQ F9, 16(R1)
@@ -7498,8 +7542,8 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmVectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorQ2K(SB), $80-56
+// func i8mmVectorQ2Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorQ2Kx1(SB), $80-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 16(R19), F11
@@ -7510,18 +7554,18 @@ TEXT ·i8mmVectorQ2K(SB), $80-56
 	FMOVQ 368(R19), F16
 	FMOVQ 384(R19), F17
 	FMOVQ 32(R19), F18
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb21e40 // orr v0.16b, v18.16b, v18.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 0(R1), F2
@@ -7543,396 +7587,396 @@ label2:
 	WORD $0x4e0c00a3 // tbl v3.16b, {v5.16b}, v12.16b
 	FMOVS 256(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	WORD $0x0e67c07f // smull v31.4s, v3.4h, v7.4h
-	WORD $0x4e67c063 // smull2 v3.4s, v3.8h, v7.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x0e63c0ff // smull v31.4s, v7.4h, v3.4h
+	WORD $0x4e63c0e7 // smull2 v7.4s, v7.8h, v3.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
-	FMOVS 260(R6), F7
-	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
-	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	FMOVS 260(R6), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x0e65c07f // smull v31.4s, v3.4h, v5.4h
+	WORD $0x4e65c063 // smull2 v3.4s, v3.8h, v5.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4ea384e7 // add v7.4s, v7.4s, v3.4s
+	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ F5, 16(R13)
-	WORD $0x4e0c0085 // tbl v5.16b, {v4.16b}, v12.16b
-	FMOVS 264(R6), F7
-	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
-	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	WORD $0x4e0d0084 // tbl v4.16b, {v4.16b}, v13.16b
-	FMOVS 268(R6), F5
+	FMOVQ F3, 16(R13)
+	WORD $0x4e0c0083 // tbl v3.16b, {v4.16b}, v12.16b
+	FMOVS 264(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
+	WORD $0x4e0d0084 // tbl v4.16b, {v4.16b}, v13.16b
+	FMOVS 268(R6), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
+	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4ea384e7 // add v7.4s, v7.4s, v3.4s
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	FMOVQ F4, 32(R13)
-	WORD $0x4e0c00c4 // tbl v4.16b, {v6.16b}, v12.16b
-	FMOVS 272(R6), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
-	FMOVS 276(R6), F4
+	FMOVQ F3, 32(R13)
+	WORD $0x4e0c00c3 // tbl v3.16b, {v6.16b}, v12.16b
+	FMOVS 272(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
-	WORD $0x4e64c0c6 // smull2 v6.4s, v6.8h, v4.8h
-	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
-	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
-	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x0e63c09f // smull v31.4s, v4.4h, v3.4h
+	WORD $0x4e63c084 // smull2 v4.4s, v4.8h, v3.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
+	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
+	FMOVS 276(R6), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x0e66c07f // smull v31.4s, v3.4h, v6.4h
+	WORD $0x4e66c063 // smull2 v3.4s, v3.8h, v6.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4ea384e7 // add v7.4s, v7.4s, v3.4s
+	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ F4, 48(R13)
-	WORD $0x4e0c0044 // tbl v4.16b, {v2.16b}, v12.16b
-	FMOVS 280(R6), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
-	FMOVS 284(R6), F4
+	FMOVQ F3, 48(R13)
+	WORD $0x4e0c0043 // tbl v3.16b, {v2.16b}, v12.16b
+	FMOVS 280(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c05f // smull v31.4s, v2.4h, v4.4h
-	WORD $0x4e64c042 // smull2 v2.4s, v2.8h, v4.8h
-	WORD $0x4ea2bfe2 // addp v2.4s, v31.4s, v2.4s
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
+	WORD $0x0e63c09f // smull v31.4s, v4.4h, v3.4h
+	WORD $0x4e63c084 // smull2 v4.4s, v4.8h, v3.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
+	FMOVS 284(R6), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x0e62c07f // smull v31.4s, v3.4h, v2.4h
+	WORD $0x4e62c063 // smull2 v3.4s, v3.8h, v2.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4ea384e7 // add v7.4s, v7.4s, v3.4s
 	FMOVQ 16(R1), F2
-	FMOVQ 16(R2), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	FMOVQ 16(R3), F4
-	FMOVQ 16(R4), F6
-	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
-	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
-	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
-	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
-	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
-	WORD $0x4e2b1cc4 // and v4.16b, v6.16b, v11.16b
+	FMOVQ 16(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e2b1ca3 // and v3.16b, v5.16b, v11.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
-	WORD $0x4f88e089 // sdot v9.4s, v4.16b, v8.4b[0]
-	WORD $0x4e2b1ca4 // and v4.16b, v5.16b, v11.16b
-	WORD $0x4fa8e089 // sdot v9.4s, v4.16b, v8.4b[1]
-	WORD $0x4e2b1ce4 // and v4.16b, v7.16b, v11.16b
-	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2b1c44 // and v4.16b, v2.16b, v11.16b
-	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
-	FMOVQ 0(R13), F4
-	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
-	WORD $0x4ea49d29 // mul v9.4s, v9.4s, v4.4s
-	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x4f88e069 // sdot v9.4s, v3.16b, v8.4b[0]
+	WORD $0x4e2b1c83 // and v3.16b, v4.16b, v11.16b
+	WORD $0x4fa8e069 // sdot v9.4s, v3.16b, v8.4b[1]
+	WORD $0x4e2b1cc3 // and v3.16b, v6.16b, v11.16b
+	WORD $0x4f88e869 // sdot v9.4s, v3.16b, v8.4b[2]
+	WORD $0x4e2b1c43 // and v3.16b, v2.16b, v11.16b
+	WORD $0x4fa8e869 // sdot v9.4s, v3.16b, v8.4b[3]
+	FMOVQ 0(R13), F3
+	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
+	WORD $0x4ea39d29 // mul v9.4s, v9.4s, v3.4s
+	WORD $0x6f1e04a3 // ushr v3.8h, v5.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ 32(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 0(R13), F4
-	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1e0483 // ushr v3.8h, v4.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1e04c3 // ushr v3.8h, v6.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1e0443 // ushr v3.8h, v2.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 0(R13), F3
+	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x6f1c04a3 // ushr v3.8h, v5.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ 64(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 16(R13), F4
-	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1c04c3 // ushr v3.8h, v6.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 16(R13), F3
+	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x6f1a04a3 // ushr v3.8h, v5.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ 96(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 16(R13), F4
-	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1a0483 // ushr v3.8h, v4.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1a04c3 // ushr v3.8h, v6.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1a0443 // ushr v3.8h, v2.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 16(R13), F3
+	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 32(R1), F2
-	FMOVQ 32(R2), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	FMOVQ 32(R3), F4
-	FMOVQ 32(R4), F6
-	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
-	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
-	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
-	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
-	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
-	WORD $0x4e2b1cc4 // and v4.16b, v6.16b, v11.16b
+	FMOVQ 32(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 32(R3), F3
+	FMOVQ 32(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e2b1ca3 // and v3.16b, v5.16b, v11.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x4e2b1ca4 // and v4.16b, v5.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x4e2b1ce4 // and v4.16b, v7.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2b1c44 // and v4.16b, v2.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 0(R13), F4
-	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x4e2b1c83 // and v3.16b, v4.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x4e2b1cc3 // and v3.16b, v6.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x4e2b1c43 // and v3.16b, v2.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 0(R13), F3
+	WORD $0x4e100063 // tbl v3.16b, {v3.16b}, v16.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x6f1e04a3 // ushr v3.8h, v5.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ 48(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 0(R13), F4
-	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1e0483 // ushr v3.8h, v4.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1e04c3 // ushr v3.8h, v6.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1e0443 // ushr v3.8h, v2.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 0(R13), F3
+	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x6f1c04a3 // ushr v3.8h, v5.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ 80(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 16(R13), F4
-	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1c04c3 // ushr v3.8h, v6.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 16(R13), F3
+	WORD $0x4e100063 // tbl v3.16b, {v3.16b}, v16.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x6f1a04a3 // ushr v3.8h, v5.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ 112(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 16(R13), F4
-	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1a0483 // ushr v3.8h, v4.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1a04c3 // ushr v3.8h, v6.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1a0443 // ushr v3.8h, v2.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 16(R13), F3
+	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 48(R1), F2
-	FMOVQ 48(R2), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R3), F4
-	FMOVQ 48(R4), F6
-	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
-	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
-	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
-	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
-	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
-	WORD $0x4e2b1cc4 // and v4.16b, v6.16b, v11.16b
+	FMOVQ 48(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 48(R3), F3
+	FMOVQ 48(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e2b1ca3 // and v3.16b, v5.16b, v11.16b
 	FMOVQ 128(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x4e2b1ca4 // and v4.16b, v5.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x4e2b1ce4 // and v4.16b, v7.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2b1c44 // and v4.16b, v2.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 32(R13), F4
-	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x4e2b1c83 // and v3.16b, v4.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x4e2b1cc3 // and v3.16b, v6.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x4e2b1c43 // and v3.16b, v2.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 32(R13), F3
+	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x6f1e04a3 // ushr v3.8h, v5.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	FMOVQ 160(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 32(R13), F4
-	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1e0483 // ushr v3.8h, v4.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1e04c3 // ushr v3.8h, v6.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1e0443 // ushr v3.8h, v2.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 32(R13), F3
+	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x6f1c04a3 // ushr v3.8h, v5.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	FMOVQ 192(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 48(R13), F4
-	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1c04c3 // ushr v3.8h, v6.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 48(R13), F3
+	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x6f1a04a3 // ushr v3.8h, v5.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	FMOVQ 224(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 48(R13), F4
-	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1a0483 // ushr v3.8h, v4.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1a04c3 // ushr v3.8h, v6.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1a0443 // ushr v3.8h, v2.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 48(R13), F3
+	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 64(R1), F2
-	FMOVQ 64(R2), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	FMOVQ 64(R3), F4
-	FMOVQ 64(R4), F6
-	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
-	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
-	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
-	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
-	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
-	WORD $0x4e2b1cc4 // and v4.16b, v6.16b, v11.16b
+	FMOVQ 64(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 64(R3), F3
+	FMOVQ 64(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e2b1ca3 // and v3.16b, v5.16b, v11.16b
 	FMOVQ 144(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x4e2b1ca4 // and v4.16b, v5.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x4e2b1ce4 // and v4.16b, v7.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2b1c44 // and v4.16b, v2.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 32(R13), F4
-	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x4e2b1c83 // and v3.16b, v4.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x4e2b1cc3 // and v3.16b, v6.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x4e2b1c43 // and v3.16b, v2.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 32(R13), F3
+	WORD $0x4e100063 // tbl v3.16b, {v3.16b}, v16.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x6f1e04a3 // ushr v3.8h, v5.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	FMOVQ 176(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 32(R13), F4
-	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1e0483 // ushr v3.8h, v4.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1e04c3 // ushr v3.8h, v6.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1e0443 // ushr v3.8h, v2.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 32(R13), F3
+	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x6f1c04a3 // ushr v3.8h, v5.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	FMOVQ 208(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 48(R13), F4
-	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1c04c3 // ushr v3.8h, v6.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 48(R13), F3
+	WORD $0x4e100063 // tbl v3.16b, {v3.16b}, v16.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x6f1a04a3 // ushr v3.8h, v5.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	FMOVQ 240(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 48(R13), F4
-	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1a0483 // ushr v3.8h, v4.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1a04c3 // ushr v3.8h, v6.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1a0443 // ushr v3.8h, v2.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 48(R13), F3
+	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f00e402 // movi v2.2d, #0
 	MOVHU 80(R1), R20
@@ -7944,25 +7988,25 @@ label2:
 	MOVHU 80(R4), R20
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
 	MOVHU 82(R1), R20
-	VMOV R20, V4.H[0]
+	VMOV R20, V3.H[0]
 	MOVHU 82(R2), R20
-	VMOV R20, V4.H[1]
+	VMOV R20, V3.H[1]
 	MOVHU 82(R3), R20
-	VMOV R20, V4.H[2]
+	VMOV R20, V3.H[2]
 	MOVHU 82(R4), R20
-	VMOV R20, V4.H[3]
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVS 304(R6), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	VMOV R20, V3.H[3]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVS 304(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
+	WORD $0x6ea0f8ff // fneg v31.4s, v7.4s
 	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
-	WORD $0x4e29cca1 // fmla v1.4s, v5.4s, v9.4s
+	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
 	ADD $84, R1
 	ADD $84, R2
 	ADD $84, R3
@@ -7970,19 +8014,22 @@ label2:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -8052,35 +8099,35 @@ label1:
 	FMOVQ 0(R13), F1
 	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1280(R5)
+	FMOVQ F1, 2560(R5)
 	FMOVQ 0(R13), F1
 	WORD $0x4e0e0021 // tbl v1.16b, {v1.16b}, v14.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1296(R5)
+	FMOVQ F1, 2592(R5)
 	FMOVQ 16(R13), F1
 	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1312(R5)
+	FMOVQ F1, 2624(R5)
 	FMOVQ 16(R13), F1
 	WORD $0x4e0e0021 // tbl v1.16b, {v1.16b}, v14.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1328(R5)
+	FMOVQ F1, 2656(R5)
 	FMOVQ 32(R13), F1
 	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1344(R5)
+	FMOVQ F1, 2688(R5)
 	FMOVQ 32(R13), F1
 	WORD $0x4e0e0021 // tbl v1.16b, {v1.16b}, v14.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1360(R5)
+	FMOVQ F1, 2720(R5)
 	FMOVQ 48(R13), F1
 	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1376(R5)
+	FMOVQ F1, 2752(R5)
 	FMOVQ 48(R13), F1
 	WORD $0x4e0e0021 // tbl v1.16b, {v1.16b}, v14.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1392(R5)
+	FMOVQ F1, 2784(R5)
 	FMOVQ 0(R1), F1
 	FMOVQ 0(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -8134,7 +8181,7 @@ label1:
 	FMOVQ 0(R13), F6
 	WORD $0x4e0f00c6 // tbl v6.16b, {v6.16b}, v15.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 64(R5)
+	FMOVQ F6, 128(R5)
 	WORD $0x4e281c66 // and v6.16b, v3.16b, v8.16b
 	FMOVQ 80(R13), F7
 	WORD $0x4f1254e7 // shl v7.8h, v7.8h, #2
@@ -8143,7 +8190,7 @@ label1:
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
 	FMOVQ F7, 0(R5)
-	FMOVQ F2, 16(R5)
+	FMOVQ F2, 32(R5)
 	WORD $0x4e281ca2 // and v2.16b, v5.16b, v8.16b
 	FMOVQ 96(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
@@ -8156,8 +8203,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 32(R5)
-	FMOVQ F2, 48(R5)
+	FMOVQ F7, 64(R5)
+	FMOVQ F2, 96(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 64(R13), F6
@@ -8168,7 +8215,7 @@ label1:
 	FMOVQ 0(R13), F6
 	WORD $0x4e1000c6 // tbl v6.16b, {v6.16b}, v16.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 224(R5)
+	FMOVQ F6, 448(R5)
 	WORD $0x6f1e0466 // ushr v6.8h, v3.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	FMOVQ 80(R13), F7
@@ -8177,8 +8224,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 160(R5)
-	FMOVQ F2, 176(R5)
+	FMOVQ F7, 320(R5)
+	FMOVQ F2, 352(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 96(R13), F6
@@ -8193,8 +8240,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 192(R5)
-	FMOVQ F2, 208(R5)
+	FMOVQ F7, 384(R5)
+	FMOVQ F2, 416(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 64(R13), F6
@@ -8204,7 +8251,7 @@ label1:
 	FMOVQ 16(R13), F6
 	WORD $0x4e0f00c6 // tbl v6.16b, {v6.16b}, v15.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 384(R5)
+	FMOVQ F6, 768(R5)
 	WORD $0x6f1c0466 // ushr v6.8h, v3.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	FMOVQ 80(R13), F7
@@ -8212,8 +8259,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 320(R5)
-	FMOVQ F2, 336(R5)
+	FMOVQ F7, 640(R5)
+	FMOVQ F2, 672(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 96(R13), F6
@@ -8226,8 +8273,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 352(R5)
-	FMOVQ F2, 368(R5)
+	FMOVQ F7, 704(R5)
+	FMOVQ F2, 736(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 64(R13), F6
@@ -8238,7 +8285,7 @@ label1:
 	FMOVQ 16(R13), F6
 	WORD $0x4e1000c6 // tbl v6.16b, {v6.16b}, v16.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 544(R5)
+	FMOVQ F6, 1088(R5)
 	WORD $0x6f1a0466 // ushr v6.8h, v3.8h, #6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	FMOVQ 80(R13), F7
@@ -8247,8 +8294,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 480(R5)
-	FMOVQ F2, 496(R5)
+	FMOVQ F7, 960(R5)
+	FMOVQ F2, 992(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 96(R13), F6
@@ -8263,8 +8310,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 512(R5)
-	FMOVQ F2, 528(R5)
+	FMOVQ F7, 1024(R5)
+	FMOVQ F2, 1056(R5)
 	FMOVQ 48(R1), F1
 	FMOVQ 48(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -8286,7 +8333,7 @@ label1:
 	FMOVQ 0(R13), F6
 	WORD $0x4e1100c6 // tbl v6.16b, {v6.16b}, v17.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 144(R5)
+	FMOVQ F6, 288(R5)
 	WORD $0x4e281c66 // and v6.16b, v3.16b, v8.16b
 	FMOVQ 144(R13), F7
 	WORD $0x4f1254e7 // shl v7.8h, v7.8h, #2
@@ -8294,8 +8341,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 80(R5)
-	FMOVQ F2, 96(R5)
+	FMOVQ F7, 160(R5)
+	FMOVQ F2, 192(R5)
 	WORD $0x4e281ca2 // and v2.16b, v5.16b, v8.16b
 	FMOVQ 160(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
@@ -8308,8 +8355,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 112(R5)
-	FMOVQ F2, 128(R5)
+	FMOVQ F7, 224(R5)
+	FMOVQ F2, 256(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 128(R13), F6
@@ -8320,7 +8367,7 @@ label1:
 	FMOVQ 0(R13), F6
 	WORD $0x4e1200c6 // tbl v6.16b, {v6.16b}, v18.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 304(R5)
+	FMOVQ F6, 608(R5)
 	WORD $0x6f1e0466 // ushr v6.8h, v3.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	FMOVQ 144(R13), F7
@@ -8329,8 +8376,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 240(R5)
-	FMOVQ F2, 256(R5)
+	FMOVQ F7, 480(R5)
+	FMOVQ F2, 512(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 160(R13), F6
@@ -8345,8 +8392,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 272(R5)
-	FMOVQ F2, 288(R5)
+	FMOVQ F7, 544(R5)
+	FMOVQ F2, 576(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 128(R13), F6
@@ -8356,7 +8403,7 @@ label1:
 	FMOVQ 16(R13), F6
 	WORD $0x4e1100c6 // tbl v6.16b, {v6.16b}, v17.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 464(R5)
+	FMOVQ F6, 928(R5)
 	WORD $0x6f1c0466 // ushr v6.8h, v3.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	FMOVQ 144(R13), F7
@@ -8364,8 +8411,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 400(R5)
-	FMOVQ F2, 416(R5)
+	FMOVQ F7, 800(R5)
+	FMOVQ F2, 832(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 160(R13), F6
@@ -8378,8 +8425,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 432(R5)
-	FMOVQ F2, 448(R5)
+	FMOVQ F7, 864(R5)
+	FMOVQ F2, 896(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 128(R13), F6
@@ -8390,7 +8437,7 @@ label1:
 	FMOVQ 16(R13), F6
 	WORD $0x4e1200c6 // tbl v6.16b, {v6.16b}, v18.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 624(R5)
+	FMOVQ F6, 1248(R5)
 	WORD $0x6f1a0466 // ushr v6.8h, v3.8h, #6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	FMOVQ 144(R13), F7
@@ -8399,8 +8446,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 560(R5)
-	FMOVQ F2, 576(R5)
+	FMOVQ F7, 1120(R5)
+	FMOVQ F2, 1152(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 160(R13), F6
@@ -8415,8 +8462,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 592(R5)
-	FMOVQ F2, 608(R5)
+	FMOVQ F7, 1184(R5)
+	FMOVQ F2, 1216(R5)
 	FMOVQ 64(R1), F1
 	FMOVQ 64(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -8437,7 +8484,7 @@ label1:
 	FMOVQ 32(R13), F6
 	WORD $0x4e0f00c6 // tbl v6.16b, {v6.16b}, v15.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 704(R5)
+	FMOVQ F6, 1408(R5)
 	WORD $0x4e281c66 // and v6.16b, v3.16b, v8.16b
 	FMOVQ 80(R13), F7
 	WORD $0x6f1e04e7 // ushr v7.8h, v7.8h, #2
@@ -8445,8 +8492,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 640(R5)
-	FMOVQ F2, 656(R5)
+	FMOVQ F7, 1280(R5)
+	FMOVQ F2, 1312(R5)
 	WORD $0x4e281ca2 // and v2.16b, v5.16b, v8.16b
 	FMOVQ 96(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
@@ -8459,8 +8506,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 672(R5)
-	FMOVQ F2, 688(R5)
+	FMOVQ F7, 1344(R5)
+	FMOVQ F2, 1376(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 64(R13), F6
@@ -8470,7 +8517,7 @@ label1:
 	FMOVQ 32(R13), F6
 	WORD $0x4e1000c6 // tbl v6.16b, {v6.16b}, v16.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 864(R5)
+	FMOVQ F6, 1728(R5)
 	WORD $0x6f1e0466 // ushr v6.8h, v3.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	FMOVQ 80(R13), F7
@@ -8479,8 +8526,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 800(R5)
-	FMOVQ F2, 816(R5)
+	FMOVQ F7, 1600(R5)
+	FMOVQ F2, 1632(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 96(R13), F6
@@ -8495,8 +8542,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 832(R5)
-	FMOVQ F2, 848(R5)
+	FMOVQ F7, 1664(R5)
+	FMOVQ F2, 1696(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 64(R13), F6
@@ -8506,7 +8553,7 @@ label1:
 	FMOVQ 48(R13), F6
 	WORD $0x4e0f00c6 // tbl v6.16b, {v6.16b}, v15.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 1024(R5)
+	FMOVQ F6, 2048(R5)
 	WORD $0x6f1c0466 // ushr v6.8h, v3.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	FMOVQ 80(R13), F7
@@ -8515,8 +8562,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 960(R5)
-	FMOVQ F2, 976(R5)
+	FMOVQ F7, 1920(R5)
+	FMOVQ F2, 1952(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 96(R13), F6
@@ -8531,8 +8578,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 992(R5)
-	FMOVQ F2, 1008(R5)
+	FMOVQ F7, 1984(R5)
+	FMOVQ F2, 2016(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 64(R13), F6
@@ -8542,7 +8589,7 @@ label1:
 	FMOVQ 48(R13), F6
 	WORD $0x4e1000c6 // tbl v6.16b, {v6.16b}, v16.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 1184(R5)
+	FMOVQ F6, 2368(R5)
 	WORD $0x6f1a0466 // ushr v6.8h, v3.8h, #6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	FMOVQ 80(R13), F7
@@ -8551,8 +8598,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 1120(R5)
-	FMOVQ F2, 1136(R5)
+	FMOVQ F7, 2240(R5)
+	FMOVQ F2, 2272(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 96(R13), F6
@@ -8567,8 +8614,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 1152(R5)
-	FMOVQ F2, 1168(R5)
+	FMOVQ F7, 2304(R5)
+	FMOVQ F2, 2336(R5)
 	FMOVQ 80(R1), F1
 	FMOVQ 80(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -8589,7 +8636,7 @@ label1:
 	FMOVQ 32(R13), F6
 	WORD $0x4e1100c6 // tbl v6.16b, {v6.16b}, v17.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 784(R5)
+	FMOVQ F6, 1568(R5)
 	WORD $0x4e281c66 // and v6.16b, v3.16b, v8.16b
 	FMOVQ 144(R13), F7
 	WORD $0x6f1e04e7 // ushr v7.8h, v7.8h, #2
@@ -8597,8 +8644,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 720(R5)
-	FMOVQ F2, 736(R5)
+	FMOVQ F7, 1440(R5)
+	FMOVQ F2, 1472(R5)
 	WORD $0x4e281ca2 // and v2.16b, v5.16b, v8.16b
 	FMOVQ 160(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
@@ -8611,8 +8658,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 752(R5)
-	FMOVQ F2, 768(R5)
+	FMOVQ F7, 1504(R5)
+	FMOVQ F2, 1536(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 128(R13), F6
@@ -8622,7 +8669,7 @@ label1:
 	FMOVQ 32(R13), F6
 	WORD $0x4e1200c6 // tbl v6.16b, {v6.16b}, v18.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 944(R5)
+	FMOVQ F6, 1888(R5)
 	WORD $0x6f1e0466 // ushr v6.8h, v3.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	FMOVQ 144(R13), F7
@@ -8631,8 +8678,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 880(R5)
-	FMOVQ F2, 896(R5)
+	FMOVQ F7, 1760(R5)
+	FMOVQ F2, 1792(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 160(R13), F6
@@ -8647,8 +8694,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 912(R5)
-	FMOVQ F2, 928(R5)
+	FMOVQ F7, 1824(R5)
+	FMOVQ F2, 1856(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 128(R13), F6
@@ -8658,7 +8705,7 @@ label1:
 	FMOVQ 48(R13), F6
 	WORD $0x4e1100c6 // tbl v6.16b, {v6.16b}, v17.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 1104(R5)
+	FMOVQ F6, 2208(R5)
 	WORD $0x6f1c0466 // ushr v6.8h, v3.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	FMOVQ 144(R13), F7
@@ -8667,8 +8714,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 1040(R5)
-	FMOVQ F2, 1056(R5)
+	FMOVQ F7, 2080(R5)
+	FMOVQ F2, 2112(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 160(R13), F6
@@ -8683,8 +8730,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 1072(R5)
-	FMOVQ F2, 1088(R5)
+	FMOVQ F7, 2144(R5)
+	FMOVQ F2, 2176(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 128(R13), F6
@@ -8694,7 +8741,7 @@ label1:
 	FMOVQ 48(R13), F6
 	WORD $0x4e1200c6 // tbl v6.16b, {v6.16b}, v18.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 1264(R5)
+	FMOVQ F6, 2528(R5)
 	WORD $0x6f1a0466 // ushr v6.8h, v3.8h, #6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	FMOVQ 144(R13), F7
@@ -8703,8 +8750,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 1200(R5)
-	FMOVQ F2, 1216(R5)
+	FMOVQ F7, 2400(R5)
+	FMOVQ F2, 2432(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	FMOVQ 160(R13), F6
@@ -8719,8 +8766,8 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 1232(R5)
-	FMOVQ F2, 1248(R5)
+	FMOVQ F7, 2464(R5)
+	FMOVQ F2, 2496(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 108(R1), R20
 	VMOV R20, V1.H[0]
@@ -8732,8 +8779,8 @@ label1:
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	WORD $0x6e33dc22 // fmul v2.4s, v1.4s, v19.4s
-	FMOVQ F1, 1408(R5)
-	FMOVQ F2, 1424(R5)
+	FMOVQ F1, 2816(R5)
+	FMOVQ F2, 2848(R5)
 	ADD $110, R1
 	ADD $110, R2
 	ADD $110, R3
@@ -8743,8 +8790,8 @@ label1:
 	BGT label1
 	RET
 
-// func i8mmVectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorQ3K(SB), $208-56
+// func i8mmVectorQ3Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorQ3Kx1(SB), $208-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 16(R19), F12
@@ -8759,18 +8806,18 @@ TEXT ·i8mmVectorQ3K(SB), $208-56
 	FMOVQ 512(R19), F21
 	FMOVQ 528(R19), F22
 	FMOVQ 544(R19), F23
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eae1dc0 // orr v0.16b, v14.16b, v14.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 92(R1), F2
@@ -8815,116 +8862,116 @@ label2:
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 256(R6), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
-	WORD $0x0e63c05f // smull v31.4s, v2.4h, v3.4h
-	WORD $0x4e63c042 // smull2 v2.4s, v2.8h, v3.8h
-	WORD $0x4ea2bfe2 // addp v2.4s, v31.4s, v2.4s
-	FMOVQ 0(R13), F3
-	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c07f // smull v31.4s, v3.4h, v2.4h
+	WORD $0x4e62c063 // smull2 v3.4s, v3.8h, v2.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	FMOVQ 0(R13), F2
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 260(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 16(R13), F3
-	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 16(R13), F2
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 264(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 16(R13), F3
-	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 16(R13), F2
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 268(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 32(R13), F3
-	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 32(R13), F2
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 272(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 32(R13), F3
-	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 32(R13), F2
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 276(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 48(R13), F3
-	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 48(R13), F2
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 280(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 48(R13), F3
-	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 48(R13), F2
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 284(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 0(R1), F3
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 0(R1), F2
 	FMOVQ 0(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 0(R3), F4
 	FMOVQ 0(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 64(R13)
 	FMOVQ F5, 80(R13)
 	FMOVQ F7, 96(R13)
-	FMOVQ F3, 112(R13)
-	FMOVQ 16(R1), F3
+	FMOVQ F2, 112(R13)
+	FMOVQ 16(R1), F2
 	FMOVQ 16(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 16(R3), F4
 	FMOVQ 16(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 128(R13)
 	FMOVQ F5, 144(R13)
 	FMOVQ F7, 160(R13)
-	FMOVQ F3, 176(R13)
-	FMOVQ 32(R1), F3
+	FMOVQ F2, 176(R13)
+	FMOVQ 32(R1), F2
 	FMOVQ 32(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 32(R3), F4
 	FMOVQ 32(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e2c1cc4 // and v4.16b, v6.16b, v12.16b
 	FMOVQ 64(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
@@ -8946,7 +8993,7 @@ label2:
 	WORD $0x4e2d1d4a // and v10.16b, v10.16b, v13.16b
 	WORD $0x4eaa1c84 // orr v4.16b, v4.16b, v10.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2c1c64 // and v4.16b, v3.16b, v12.16b
+	WORD $0x4e2c1c44 // and v4.16b, v2.16b, v12.16b
 	FMOVQ 112(R13), F10
 	WORD $0x4f12554a // shl v10.8h, v10.8h, #2
 	WORD $0x4e2d1d4a // and v10.16b, v10.16b, v13.16b
@@ -8980,7 +9027,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
+	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x4f11556b // shl v11.8h, v11.8h, #1
@@ -9013,7 +9060,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
@@ -9048,7 +9095,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
+	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x6f1f056b // ushr v11.8h, v11.8h, #1
@@ -9060,18 +9107,18 @@ label2:
 	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	FMOVQ 48(R1), F3
+	FMOVQ 48(R1), F2
 	FMOVQ 48(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R3), F4
 	FMOVQ 48(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e2c1cc4 // and v4.16b, v6.16b, v12.16b
 	FMOVQ 128(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
@@ -9093,7 +9140,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2c1c64 // and v4.16b, v3.16b, v12.16b
+	WORD $0x4e2c1c44 // and v4.16b, v2.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x4f12556b // shl v11.8h, v11.8h, #2
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
@@ -9128,7 +9175,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
+	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x4f11556b // shl v11.8h, v11.8h, #1
@@ -9161,7 +9208,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
@@ -9196,7 +9243,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
+	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x6f1f056b // ushr v11.8h, v11.8h, #1
@@ -9208,18 +9255,18 @@ label2:
 	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	FMOVQ 64(R1), F3
+	FMOVQ 64(R1), F2
 	FMOVQ 64(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 64(R3), F4
 	FMOVQ 64(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e2c1cc4 // and v4.16b, v6.16b, v12.16b
 	FMOVQ 64(R13), F8
 	WORD $0x6f1e0508 // ushr v8.8h, v8.8h, #2
@@ -9240,7 +9287,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2c1c64 // and v4.16b, v3.16b, v12.16b
+	WORD $0x4e2c1c44 // and v4.16b, v2.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x6f1e056b // ushr v11.8h, v11.8h, #2
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
@@ -9274,7 +9321,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
+	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x6f1d056b // ushr v11.8h, v11.8h, #3
@@ -9309,7 +9356,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x6f1c056b // ushr v11.8h, v11.8h, #4
@@ -9344,7 +9391,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
+	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x6f1b056b // ushr v11.8h, v11.8h, #5
@@ -9356,18 +9403,18 @@ label2:
 	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	FMOVQ 80(R1), F3
+	FMOVQ 80(R1), F2
 	FMOVQ 80(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 80(R3), F4
 	FMOVQ 80(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e2c1cc4 // and v4.16b, v6.16b, v12.16b
 	FMOVQ 128(R13), F8
 	WORD $0x6f1e0508 // ushr v8.8h, v8.8h, #2
@@ -9388,7 +9435,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2c1c64 // and v4.16b, v3.16b, v12.16b
+	WORD $0x4e2c1c44 // and v4.16b, v2.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x6f1e056b // ushr v11.8h, v11.8h, #2
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
@@ -9422,7 +9469,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
+	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x6f1d056b // ushr v11.8h, v11.8h, #3
@@ -9457,7 +9504,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x6f1c056b // ushr v11.8h, v11.8h, #4
@@ -9492,7 +9539,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
+	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x6f1b056b // ushr v11.8h, v11.8h, #5
@@ -9504,24 +9551,24 @@ label2:
 	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
 	MOVHU 108(R1), R20
-	VMOV R20, V3.H[0]
+	VMOV R20, V2.H[0]
 	MOVHU 108(R2), R20
-	VMOV R20, V3.H[1]
+	VMOV R20, V2.H[1]
 	MOVHU 108(R3), R20
-	VMOV R20, V3.H[2]
+	VMOV R20, V2.H[2]
 	MOVHU 108(R4), R20
-	VMOV R20, V3.H[3]
-	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	WORD $0x6e37dc64 // fmul v4.4s, v3.4s, v23.4s
+	VMOV R20, V2.H[3]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x6e37dc44 // fmul v4.4s, v2.4s, v23.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6ea0f85f // fneg v31.4s, v2.4s
-	WORD $0x4e23cd3f // fmla v31.4s, v9.4s, v3.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
+	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cca1 // fmla v1.4s, v5.4s, v9.4s
 	ADD $110, R1
@@ -9531,19 +9578,22 @@ label2:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -9594,13 +9644,13 @@ label1:
 	WORD $0x4e2f1ca5 // and v5.16b, v5.16b, v15.16b
 	WORD $0x4ea41c21 // orr v1.16b, v1.16b, v4.16b
 	WORD $0x4e0800a4 // tbl v4.16b, {v5.16b}, v8.16b
-	FMOVQ F4, 1152(R5)
+	FMOVQ F4, 2304(R5)
 	WORD $0x4e0900a4 // tbl v4.16b, {v5.16b}, v9.16b
-	FMOVQ F4, 1168(R5)
+	FMOVQ F4, 2336(R5)
 	WORD $0x4e080024 // tbl v4.16b, {v1.16b}, v8.16b
-	FMOVQ F4, 1184(R5)
+	FMOVQ F4, 2368(R5)
 	WORD $0x4e090024 // tbl v4.16b, {v1.16b}, v9.16b
-	FMOVQ F4, 1200(R5)
+	FMOVQ F4, 2400(R5)
 	FMOVQ F3, 0(R13)
 	FMOVQ F2, 16(R13)
 	FMOVQ 16(R1), F1
@@ -9621,22 +9671,22 @@ label1:
 	PRFM 432(R1), PLDL1KEEP
 	FMOVQ 0(R13), F6
 	WORD $0x4e0a00c6 // tbl v6.16b, {v6.16b}, v10.16b
-	FMOVQ F6, 128(R5)
+	FMOVQ F6, 256(R5)
 	PRFM 432(R2), PLDL1KEEP
 	FMOVQ 0(R13), F6
 	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
-	FMOVQ F6, 272(R5)
+	FMOVQ F6, 544(R5)
 	WORD $0x4e201c66 // and v6.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
 	FMOVQ F7, 0(R5)
-	FMOVQ F2, 16(R5)
+	FMOVQ F2, 32(R5)
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 144(R5)
-	FMOVQ F4, 160(R5)
+	FMOVQ F2, 288(R5)
+	FMOVQ F4, 320(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -9645,12 +9695,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 32(R5)
-	FMOVQ F2, 48(R5)
+	FMOVQ F4, 64(R5)
+	FMOVQ F2, 96(R5)
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 176(R5)
-	FMOVQ F5, 192(R5)
+	FMOVQ F2, 352(R5)
+	FMOVQ F5, 384(R5)
 	FMOVQ 32(R1), F1
 	FMOVQ 32(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -9673,12 +9723,12 @@ label1:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 64(R5)
-	FMOVQ F2, 80(R5)
+	FMOVQ F7, 128(R5)
+	FMOVQ F2, 160(R5)
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 208(R5)
-	FMOVQ F4, 224(R5)
+	FMOVQ F2, 416(R5)
+	FMOVQ F4, 448(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -9687,12 +9737,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 96(R5)
-	FMOVQ F2, 112(R5)
+	FMOVQ F4, 192(R5)
+	FMOVQ F2, 224(R5)
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 240(R5)
-	FMOVQ F5, 256(R5)
+	FMOVQ F2, 480(R5)
+	FMOVQ F5, 512(R5)
 	FMOVQ 48(R1), F1
 	FMOVQ 48(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -9711,22 +9761,22 @@ label1:
 	PRFM 496(R1), PLDL1KEEP
 	FMOVQ 0(R13), F6
 	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
-	FMOVQ F6, 416(R5)
+	FMOVQ F6, 832(R5)
 	PRFM 496(R2), PLDL1KEEP
 	FMOVQ 0(R13), F6
 	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
-	FMOVQ F6, 560(R5)
+	FMOVQ F6, 1120(R5)
 	WORD $0x4e201c66 // and v6.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 288(R5)
-	FMOVQ F2, 304(R5)
+	FMOVQ F7, 576(R5)
+	FMOVQ F2, 608(R5)
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 432(R5)
-	FMOVQ F4, 448(R5)
+	FMOVQ F2, 864(R5)
+	FMOVQ F4, 896(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -9735,12 +9785,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 320(R5)
-	FMOVQ F2, 336(R5)
+	FMOVQ F4, 640(R5)
+	FMOVQ F2, 672(R5)
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 464(R5)
-	FMOVQ F5, 480(R5)
+	FMOVQ F2, 928(R5)
+	FMOVQ F5, 960(R5)
 	FMOVQ 64(R1), F1
 	FMOVQ 64(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -9763,12 +9813,12 @@ label1:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 352(R5)
-	FMOVQ F2, 368(R5)
+	FMOVQ F7, 704(R5)
+	FMOVQ F2, 736(R5)
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 496(R5)
-	FMOVQ F4, 512(R5)
+	FMOVQ F2, 992(R5)
+	FMOVQ F4, 1024(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -9777,12 +9827,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 384(R5)
-	FMOVQ F2, 400(R5)
+	FMOVQ F4, 768(R5)
+	FMOVQ F2, 800(R5)
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 528(R5)
-	FMOVQ F5, 544(R5)
+	FMOVQ F2, 1056(R5)
+	FMOVQ F5, 1088(R5)
 	FMOVQ 80(R1), F1
 	FMOVQ 80(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -9801,22 +9851,22 @@ label1:
 	PRFM 560(R1), PLDL1KEEP
 	FMOVQ 16(R13), F6
 	WORD $0x4e0a00c6 // tbl v6.16b, {v6.16b}, v10.16b
-	FMOVQ F6, 704(R5)
+	FMOVQ F6, 1408(R5)
 	PRFM 560(R2), PLDL1KEEP
 	FMOVQ 16(R13), F6
 	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
-	FMOVQ F6, 848(R5)
+	FMOVQ F6, 1696(R5)
 	WORD $0x4e201c66 // and v6.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 576(R5)
-	FMOVQ F2, 592(R5)
+	FMOVQ F7, 1152(R5)
+	FMOVQ F2, 1184(R5)
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 720(R5)
-	FMOVQ F4, 736(R5)
+	FMOVQ F2, 1440(R5)
+	FMOVQ F4, 1472(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -9825,12 +9875,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 608(R5)
-	FMOVQ F2, 624(R5)
+	FMOVQ F4, 1216(R5)
+	FMOVQ F2, 1248(R5)
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 752(R5)
-	FMOVQ F5, 768(R5)
+	FMOVQ F2, 1504(R5)
+	FMOVQ F5, 1536(R5)
 	FMOVQ 96(R1), F1
 	FMOVQ 96(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -9853,12 +9903,12 @@ label1:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 640(R5)
-	FMOVQ F2, 656(R5)
+	FMOVQ F7, 1280(R5)
+	FMOVQ F2, 1312(R5)
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 784(R5)
-	FMOVQ F4, 800(R5)
+	FMOVQ F2, 1568(R5)
+	FMOVQ F4, 1600(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -9867,12 +9917,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 672(R5)
-	FMOVQ F2, 688(R5)
+	FMOVQ F4, 1344(R5)
+	FMOVQ F2, 1376(R5)
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 816(R5)
-	FMOVQ F5, 832(R5)
+	FMOVQ F2, 1632(R5)
+	FMOVQ F5, 1664(R5)
 	FMOVQ 112(R1), F1
 	FMOVQ 112(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -9890,21 +9940,21 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 16(R13), F6
 	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
-	FMOVQ F6, 992(R5)
+	FMOVQ F6, 1984(R5)
 	FMOVQ 16(R13), F6
 	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
-	FMOVQ F6, 1136(R5)
+	FMOVQ F6, 2272(R5)
 	WORD $0x4e201c66 // and v6.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 864(R5)
-	FMOVQ F2, 880(R5)
+	FMOVQ F7, 1728(R5)
+	FMOVQ F2, 1760(R5)
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 1008(R5)
-	FMOVQ F4, 1024(R5)
+	FMOVQ F2, 2016(R5)
+	FMOVQ F4, 2048(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -9913,12 +9963,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 896(R5)
-	FMOVQ F2, 912(R5)
+	FMOVQ F4, 1792(R5)
+	FMOVQ F2, 1824(R5)
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 1040(R5)
-	FMOVQ F5, 1056(R5)
+	FMOVQ F2, 2080(R5)
+	FMOVQ F5, 2112(R5)
 	FMOVQ 128(R1), F1
 	FMOVQ 128(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -9939,12 +9989,12 @@ label1:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 928(R5)
-	FMOVQ F2, 944(R5)
+	FMOVQ F7, 1856(R5)
+	FMOVQ F2, 1888(R5)
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 1072(R5)
-	FMOVQ F4, 1088(R5)
+	FMOVQ F2, 2144(R5)
+	FMOVQ F4, 2176(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -9953,12 +10003,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 960(R5)
-	FMOVQ F2, 976(R5)
+	FMOVQ F4, 1920(R5)
+	FMOVQ F2, 1952(R5)
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 1104(R5)
-	FMOVQ F5, 1120(R5)
+	FMOVQ F2, 2208(R5)
+	FMOVQ F5, 2240(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -9979,8 +10029,8 @@ label1:
 	MOVHU 2(R4), R20
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	FMOVQ F1, 1216(R5)
-	FMOVQ F2, 1232(R5)
+	FMOVQ F1, 2432(R5)
+	FMOVQ F2, 2464(R5)
 	ADD $144, R1
 	ADD $144, R2
 	ADD $144, R3
@@ -9990,12 +10040,13 @@ label1:
 	BGT label1
 	RET
 
-// func i8mmTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ4Kx2x1(SB), NOSPLIT, $0-56
+// func i8mmTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ4Kx2x1(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	MOVD panel+16(FP), R2
+	MOVD next+56(FP), R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -10008,88 +10059,112 @@ label1:
 	FMOVQ 16(R1), F3
 label2:
 	MOVD x+24(FP), R3
-	MOVD blocks+32(FP), R4
+	MOVD blocks+32(FP), R5
 	PCALIGN $32
 label3:
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x4ea41c80 // orr v0.16b, v4.16b, v4.16b
 	WORD $0x4ea41c81 // orr v1.16b, v4.16b, v4.16b
-	MOVD R2, R5
-	MOVD R3, R6
-	MOVD $64, R9
+	MOVD R2, R6
+	MOVD R3, R7
+	MOVD $64, R10
 	PCALIGN $32
 label4:
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	FMOVQ 0(R6), F8
+	FMOVQ 0(R7), F8
+	FMOVQ 0(R7), F9
+	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
+	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 0(R6), F9
-	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
-	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
-	FMOVQ 0(R5), F9
 	WORD $0x4e89a544 // smmla v4.4s, v10.16b, v9.16b
-	FMOVQ 16(R5), F9
+	FMOVQ 32(R6), F9
 	WORD $0x4e89a545 // smmla v5.4s, v10.16b, v9.16b
-	FMOVQ 32(R5), F9
+	FMOVQ 64(R6), F9
 	WORD $0x4e89a504 // smmla v4.4s, v8.16b, v9.16b
-	FMOVQ 48(R5), F9
+	FMOVQ 96(R6), F9
 	WORD $0x4e89a505 // smmla v5.4s, v8.16b, v9.16b
-	FMOVQ 1248(R5), F9
-	WORD $0x4e89a546 // smmla v6.4s, v10.16b, v9.16b
-	FMOVQ 1264(R5), F9
-	WORD $0x4e89a547 // smmla v7.4s, v10.16b, v9.16b
-	FMOVQ 1280(R5), F9
-	WORD $0x4e89a506 // smmla v6.4s, v8.16b, v9.16b
-	FMOVQ 1296(R5), F9
-	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
-	FMOVQ 16(R6), F8
 	FMOVQ 16(R6), F9
+	WORD $0x4e89a546 // smmla v6.4s, v10.16b, v9.16b
+	FMOVQ 48(R6), F9
+	WORD $0x4e89a547 // smmla v7.4s, v10.16b, v9.16b
+	FMOVQ 80(R6), F9
+	WORD $0x4e89a506 // smmla v6.4s, v8.16b, v9.16b
+	FMOVQ 112(R6), F9
+	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
+	FMOVQ 16(R7), F8
+	FMOVQ 16(R7), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
-	FMOVQ 64(R5), F9
+	FMOVQ 128(R6), F9
 	WORD $0x4e89a544 // smmla v4.4s, v10.16b, v9.16b
-	FMOVQ 80(R5), F9
+	FMOVQ 160(R6), F9
 	WORD $0x4e89a545 // smmla v5.4s, v10.16b, v9.16b
-	FMOVQ 96(R5), F9
+	FMOVQ 192(R6), F9
 	WORD $0x4e89a504 // smmla v4.4s, v8.16b, v9.16b
-	FMOVQ 112(R5), F9
+	FMOVQ 224(R6), F9
 	WORD $0x4e89a505 // smmla v5.4s, v8.16b, v9.16b
-	FMOVQ 1312(R5), F9
+	FMOVQ 144(R6), F9
 	WORD $0x4e89a546 // smmla v6.4s, v10.16b, v9.16b
-	FMOVQ 1328(R5), F9
+	FMOVQ 176(R6), F9
 	WORD $0x4e89a547 // smmla v7.4s, v10.16b, v9.16b
-	FMOVQ 1344(R5), F9
+	FMOVQ 208(R6), F9
 	WORD $0x4e89a506 // smmla v6.4s, v8.16b, v9.16b
-	FMOVQ 1360(R5), F9
+	FMOVQ 240(R6), F9
 	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
 	WORD $0x4ec53888 // zip1 v8.2d, v4.2d, v5.2d
 	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
 	WORD $0x4ec738c4 // zip1 v4.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
-	FMOVQ 128(R5), F5
-	FMOVQ 1376(R5), F6
+	FMOVQ 256(R6), F5
+	FMOVQ 272(R6), F6
 	WORD $0x4ea59d08 // mul v8.4s, v8.4s, v5.4s
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
 	WORD $0x4ea69c84 // mul v4.4s, v4.4s, v6.4s
 	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	ADD $144, R5
-	ADD $32, R6
-	SUBS $8, R9
+	ADD $288, R6
+	ADD $32, R7
+	SUBS $8, R10
 	BGT label4
 	FMOVS 288(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1152(R2), F30
+	FMOVQ 2304(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec085 // smull2 v5.4s, v4.8h, v30.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	FMOVQ 2400(R2), F30
+	FMOVQ 2320(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec086 // smull2 v6.4s, v4.8h, v30.8h
 	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
 	FMOVS 292(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1168(R2), F30
+	FMOVQ 2336(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2352(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 296(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2368(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2384(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 300(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2400(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
@@ -10099,39 +10174,15 @@ label4:
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 296(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1184(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 2432(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 300(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1200(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 2448(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
 	FMOVS 304(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4ea01c07 // orr v7.16b, v0.16b, v0.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	FMOVQ 1232(R2), F30
+	FMOVQ 2464(R2), F30
 	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
 	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
-	FMOVQ 1216(R2), F30
+	FMOVQ 2432(R2), F30
 	WORD $0x4e3eccff // fmla v31.4s, v7.4s, v30.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
@@ -10141,13 +10192,13 @@ label4:
 	FMOVQ 2480(R2), F30
 	WORD $0x6e3edcc6 // fmul v6.4s, v6.4s, v30.4s
 	WORD $0x6ea0f8df // fneg v31.4s, v6.4s
-	FMOVQ 2464(R2), F30
+	FMOVQ 2448(R2), F30
 	WORD $0x4e3eccbf // fmla v31.4s, v5.4s, v30.4s
 	WORD $0x4ebf1fe5 // orr v5.16b, v31.16b, v31.16b
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 	ADD $2496, R2
 	ADD $372, R3
-	SUBS $1, R4
+	SUBS $1, R5
 	BGT label3
 	FMOVQ F2, 0(R1)
 	FMOVQ F3, 16(R1)
@@ -10158,13 +10209,14 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ4Kx2x2(SB), NOSPLIT, $0-56
+// func i8mmTileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ4Kx2x2(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	MOVD panel+16(FP), R3
+	MOVD next+56(FP), R5
 	PCALIGN $32
 label1:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -10181,7 +10233,7 @@ label1:
 	FMOVQ 16(R2), F7
 label2:
 	MOVD x+24(FP), R4
-	MOVD blocks+32(FP), R5
+	MOVD blocks+32(FP), R6
 	PCALIGN $32
 label3:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -10189,61 +10241,61 @@ label3:
 	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	WORD $0x4ea81d02 // orr v2.16b, v8.16b, v8.16b
 	WORD $0x4ea81d03 // orr v3.16b, v8.16b, v8.16b
-	MOVD R3, R6
-	MOVD R4, R7
-	MOVD $64, R10
+	MOVD R3, R7
+	MOVD R4, R8
+	MOVD $64, R11
 	PCALIGN $32
 label4:
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
-	FMOVQ 0(R7), F12
-	FMOVQ 372(R7), F13
+	FMOVQ 0(R8), F12
+	FMOVQ 372(R8), F13
 	WORD $0x4ecd398e // zip1 v14.2d, v12.2d, v13.2d
 	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
-	FMOVQ 0(R6), F13
+	FMOVQ 0(R7), F13
 	WORD $0x4e8da5c8 // smmla v8.4s, v14.16b, v13.16b
-	FMOVQ 16(R6), F13
+	FMOVQ 32(R7), F13
 	WORD $0x4e8da5c9 // smmla v9.4s, v14.16b, v13.16b
-	FMOVQ 32(R6), F13
+	FMOVQ 64(R7), F13
 	WORD $0x4e8da588 // smmla v8.4s, v12.16b, v13.16b
-	FMOVQ 48(R6), F13
+	FMOVQ 96(R7), F13
 	WORD $0x4e8da589 // smmla v9.4s, v12.16b, v13.16b
-	FMOVQ 1248(R6), F13
+	FMOVQ 16(R7), F13
 	WORD $0x4e8da5ca // smmla v10.4s, v14.16b, v13.16b
-	FMOVQ 1264(R6), F13
+	FMOVQ 48(R7), F13
 	WORD $0x4e8da5cb // smmla v11.4s, v14.16b, v13.16b
-	FMOVQ 1280(R6), F13
+	FMOVQ 80(R7), F13
 	WORD $0x4e8da58a // smmla v10.4s, v12.16b, v13.16b
-	FMOVQ 1296(R6), F13
+	FMOVQ 112(R7), F13
 	WORD $0x4e8da58b // smmla v11.4s, v12.16b, v13.16b
-	FMOVQ 16(R7), F12
-	FMOVQ 388(R7), F13
+	FMOVQ 16(R8), F12
+	FMOVQ 388(R8), F13
 	WORD $0x4ecd398e // zip1 v14.2d, v12.2d, v13.2d
 	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
-	FMOVQ 64(R6), F13
+	FMOVQ 128(R7), F13
 	WORD $0x4e8da5c8 // smmla v8.4s, v14.16b, v13.16b
-	FMOVQ 80(R6), F13
+	FMOVQ 160(R7), F13
 	WORD $0x4e8da5c9 // smmla v9.4s, v14.16b, v13.16b
-	FMOVQ 96(R6), F13
+	FMOVQ 192(R7), F13
 	WORD $0x4e8da588 // smmla v8.4s, v12.16b, v13.16b
-	FMOVQ 112(R6), F13
+	FMOVQ 224(R7), F13
 	WORD $0x4e8da589 // smmla v9.4s, v12.16b, v13.16b
-	FMOVQ 1312(R6), F13
+	FMOVQ 144(R7), F13
 	WORD $0x4e8da5ca // smmla v10.4s, v14.16b, v13.16b
-	FMOVQ 1328(R6), F13
+	FMOVQ 176(R7), F13
 	WORD $0x4e8da5cb // smmla v11.4s, v14.16b, v13.16b
-	FMOVQ 1344(R6), F13
+	FMOVQ 208(R7), F13
 	WORD $0x4e8da58a // smmla v10.4s, v12.16b, v13.16b
-	FMOVQ 1360(R6), F13
+	FMOVQ 240(R7), F13
 	WORD $0x4e8da58b // smmla v11.4s, v12.16b, v13.16b
 	WORD $0x4ec9390c // zip1 v12.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	WORD $0x4ecb3949 // zip1 v9.2d, v10.2d, v11.2d
 	WORD $0x4ecb794a // zip2 v10.2d, v10.2d, v11.2d
-	FMOVQ 128(R6), F11
-	FMOVQ 1376(R6), F13
+	FMOVQ 256(R7), F11
+	FMOVQ 272(R7), F13
 	WORD $0x4eab9d8c // mul v12.4s, v12.4s, v11.4s
 	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
 	WORD $0x4ead9d29 // mul v9.4s, v9.4s, v13.4s
@@ -10252,52 +10304,52 @@ label4:
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
 	WORD $0x4ead9d4a // mul v10.4s, v10.4s, v13.4s
 	WORD $0x4eaa8463 // add v3.4s, v3.4s, v10.4s
-	ADD $144, R6
-	ADD $32, R7
-	SUBS $8, R10
+	ADD $288, R7
+	ADD $32, R8
+	SUBS $8, R11
 	BGT label4
 	FMOVS 288(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1152(R3), F30
+	FMOVQ 2304(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec109 // smull2 v9.4s, v8.8h, v30.8h
 	WORD $0x4ea9bfe9 // addp v9.4s, v31.4s, v9.4s
-	FMOVQ 2400(R3), F30
+	FMOVQ 2320(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
 	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
 	FMOVS 292(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1168(R3), F30
+	FMOVQ 2336(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2416(R3), F30
+	FMOVQ 2352(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
 	FMOVS 296(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1184(R3), F30
+	FMOVQ 2368(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2432(R3), F30
+	FMOVQ 2384(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
 	FMOVS 300(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1200(R3), F30
+	FMOVQ 2400(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2448(R3), F30
+	FMOVQ 2416(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -10307,10 +10359,10 @@ label4:
 	WORD $0x4ea01c0b // orr v11.16b, v0.16b, v0.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	FMOVQ 1232(R3), F30
+	FMOVQ 2464(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
-	FMOVQ 1216(R3), F30
+	FMOVQ 2432(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd04 // fmla v4.4s, v8.4s, v11.4s
@@ -10320,23 +10372,47 @@ label4:
 	FMOVQ 2480(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
-	FMOVQ 2464(R3), F30
+	FMOVQ 2448(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
 	FMOVS 660(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1152(R3), F30
+	FMOVQ 2304(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec109 // smull2 v9.4s, v8.8h, v30.8h
 	WORD $0x4ea9bfe9 // addp v9.4s, v31.4s, v9.4s
-	FMOVQ 2400(R3), F30
+	FMOVQ 2320(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
 	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
 	FMOVS 664(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1168(R3), F30
+	FMOVQ 2336(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2352(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 668(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2368(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2384(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 672(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2400(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -10346,39 +10422,15 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 668(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1184(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2432(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 672(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1200(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2448(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
 	FMOVS 676(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4ea21c4b // orr v11.16b, v2.16b, v2.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	FMOVQ 1232(R3), F30
+	FMOVQ 2464(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
-	FMOVQ 1216(R3), F30
+	FMOVQ 2432(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd06 // fmla v6.4s, v8.4s, v11.4s
@@ -10388,13 +10440,13 @@ label4:
 	FMOVQ 2480(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
-	FMOVQ 2464(R3), F30
+	FMOVQ 2448(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 	ADD $2496, R3
 	ADD $744, R4
-	SUBS $1, R5
+	SUBS $1, R6
 	BGT label3
 	FMOVQ F4, 0(R1)
 	FMOVQ F5, 16(R1)
@@ -10408,14 +10460,15 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ4Kx2x3(SB), NOSPLIT, $0-56
+// func i8mmTileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ4Kx2x3(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	MOVD panel+16(FP), R4
+	MOVD next+56(FP), R6
 	PCALIGN $32
 label1:
 	WORD $0x6f00e40c // movi v12.2d, #0
@@ -10436,7 +10489,7 @@ label1:
 	FMOVQ 16(R3), F11
 label2:
 	MOVD x+24(FP), R5
-	MOVD blocks+32(FP), R6
+	MOVD blocks+32(FP), R7
 	PCALIGN $32
 label3:
 	WORD $0x6f00e40c // movi v12.2d, #0
@@ -10446,9 +10499,9 @@ label3:
 	WORD $0x4eac1d83 // orr v3.16b, v12.16b, v12.16b
 	WORD $0x4eac1d84 // orr v4.16b, v12.16b, v12.16b
 	WORD $0x4eac1d85 // orr v5.16b, v12.16b, v12.16b
-	MOVD R4, R7
-	MOVD R5, R8
-	MOVD $64, R11
+	MOVD R4, R8
+	MOVD R5, R9
+	MOVD $64, R12
 	PCALIGN $32
 label4:
 	WORD $0x6f00e40c // movi v12.2d, #0
@@ -10459,68 +10512,68 @@ label4:
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6f00e413 // movi v19.2d, #0
-	FMOVQ 0(R8), F20
-	FMOVQ 372(R8), F21
+	FMOVQ 0(R9), F20
+	FMOVQ 372(R9), F21
 	WORD $0x4ed53a96 // zip1 v22.2d, v20.2d, v21.2d
 	WORD $0x4ed57a94 // zip2 v20.2d, v20.2d, v21.2d
-	FMOVQ 744(R8), F21
-	FMOVQ 744(R8), F23
+	FMOVQ 744(R9), F21
+	FMOVQ 744(R9), F23
 	WORD $0x4ed73ab8 // zip1 v24.2d, v21.2d, v23.2d
 	WORD $0x4ed77ab5 // zip2 v21.2d, v21.2d, v23.2d
-	FMOVQ 0(R7), F23
+	FMOVQ 0(R8), F23
 	WORD $0x4e97a6cc // smmla v12.4s, v22.16b, v23.16b
 	WORD $0x4e97a710 // smmla v16.4s, v24.16b, v23.16b
-	FMOVQ 16(R7), F23
+	FMOVQ 32(R8), F23
 	WORD $0x4e97a6cd // smmla v13.4s, v22.16b, v23.16b
 	WORD $0x4e97a711 // smmla v17.4s, v24.16b, v23.16b
-	FMOVQ 32(R7), F23
+	FMOVQ 64(R8), F23
 	WORD $0x4e97a68c // smmla v12.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b0 // smmla v16.4s, v21.16b, v23.16b
-	FMOVQ 48(R7), F23
+	FMOVQ 96(R8), F23
 	WORD $0x4e97a68d // smmla v13.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b1 // smmla v17.4s, v21.16b, v23.16b
-	FMOVQ 1248(R7), F23
+	FMOVQ 16(R8), F23
 	WORD $0x4e97a6ce // smmla v14.4s, v22.16b, v23.16b
 	WORD $0x4e97a712 // smmla v18.4s, v24.16b, v23.16b
-	FMOVQ 1264(R7), F23
+	FMOVQ 48(R8), F23
 	WORD $0x4e97a6cf // smmla v15.4s, v22.16b, v23.16b
 	WORD $0x4e97a713 // smmla v19.4s, v24.16b, v23.16b
-	FMOVQ 1280(R7), F23
+	FMOVQ 80(R8), F23
 	WORD $0x4e97a68e // smmla v14.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b2 // smmla v18.4s, v21.16b, v23.16b
-	FMOVQ 1296(R7), F23
+	FMOVQ 112(R8), F23
 	WORD $0x4e97a68f // smmla v15.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b3 // smmla v19.4s, v21.16b, v23.16b
-	FMOVQ 16(R8), F20
-	FMOVQ 388(R8), F21
+	FMOVQ 16(R9), F20
+	FMOVQ 388(R9), F21
 	WORD $0x4ed53a96 // zip1 v22.2d, v20.2d, v21.2d
 	WORD $0x4ed57a94 // zip2 v20.2d, v20.2d, v21.2d
-	FMOVQ 760(R8), F21
-	FMOVQ 760(R8), F23
+	FMOVQ 760(R9), F21
+	FMOVQ 760(R9), F23
 	WORD $0x4ed73ab8 // zip1 v24.2d, v21.2d, v23.2d
 	WORD $0x4ed77ab5 // zip2 v21.2d, v21.2d, v23.2d
-	FMOVQ 64(R7), F23
+	FMOVQ 128(R8), F23
 	WORD $0x4e97a6cc // smmla v12.4s, v22.16b, v23.16b
 	WORD $0x4e97a710 // smmla v16.4s, v24.16b, v23.16b
-	FMOVQ 80(R7), F23
+	FMOVQ 160(R8), F23
 	WORD $0x4e97a6cd // smmla v13.4s, v22.16b, v23.16b
 	WORD $0x4e97a711 // smmla v17.4s, v24.16b, v23.16b
-	FMOVQ 96(R7), F23
+	FMOVQ 192(R8), F23
 	WORD $0x4e97a68c // smmla v12.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b0 // smmla v16.4s, v21.16b, v23.16b
-	FMOVQ 112(R7), F23
+	FMOVQ 224(R8), F23
 	WORD $0x4e97a68d // smmla v13.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b1 // smmla v17.4s, v21.16b, v23.16b
-	FMOVQ 1312(R7), F23
+	FMOVQ 144(R8), F23
 	WORD $0x4e97a6ce // smmla v14.4s, v22.16b, v23.16b
 	WORD $0x4e97a712 // smmla v18.4s, v24.16b, v23.16b
-	FMOVQ 1328(R7), F23
+	FMOVQ 176(R8), F23
 	WORD $0x4e97a6cf // smmla v15.4s, v22.16b, v23.16b
 	WORD $0x4e97a713 // smmla v19.4s, v24.16b, v23.16b
-	FMOVQ 1344(R7), F23
+	FMOVQ 208(R8), F23
 	WORD $0x4e97a68e // smmla v14.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b2 // smmla v18.4s, v21.16b, v23.16b
-	FMOVQ 1360(R7), F23
+	FMOVQ 240(R8), F23
 	WORD $0x4e97a68f // smmla v15.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b3 // smmla v19.4s, v21.16b, v23.16b
 	WORD $0x4ecd3994 // zip1 v20.2d, v12.2d, v13.2d
@@ -10531,8 +10584,8 @@ label4:
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
 	WORD $0x4ed33a50 // zip1 v16.2d, v18.2d, v19.2d
 	WORD $0x4ed37a52 // zip2 v18.2d, v18.2d, v19.2d
-	FMOVQ 128(R7), F17
-	FMOVQ 1376(R7), F18
+	FMOVQ 256(R8), F17
+	FMOVQ 272(R8), F18
 	WORD $0x4eb19e94 // mul v20.4s, v20.4s, v17.4s
 	WORD $0x4eb48400 // add v0.4s, v0.4s, v20.4s
 	WORD $0x4eb29dad // mul v13.4s, v13.4s, v18.4s
@@ -10545,52 +10598,52 @@ label4:
 	WORD $0x4eaf8484 // add v4.4s, v4.4s, v15.4s
 	WORD $0x4eb29e10 // mul v16.4s, v16.4s, v18.4s
 	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
-	ADD $144, R7
-	ADD $32, R8
-	SUBS $8, R11
+	ADD $288, R8
+	ADD $32, R9
+	SUBS $8, R12
 	BGT label4
 	FMOVS 288(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1152(R4), F30
+	FMOVQ 2304(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2400(R4), F30
+	FMOVQ 2320(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 292(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1168(R4), F30
+	FMOVQ 2336(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2416(R4), F30
+	FMOVQ 2352(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 296(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1184(R4), F30
+	FMOVQ 2368(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2432(R4), F30
+	FMOVQ 2384(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 300(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1200(R4), F30
+	FMOVQ 2400(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2448(R4), F30
+	FMOVQ 2416(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -10600,10 +10653,10 @@ label4:
 	WORD $0x4ea01c0f // orr v15.16b, v0.16b, v0.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1232(R4), F30
+	FMOVQ 2464(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1216(R4), F30
+	FMOVQ 2432(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd86 // fmla v6.4s, v12.4s, v15.4s
@@ -10613,52 +10666,52 @@ label4:
 	FMOVQ 2480(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2464(R4), F30
+	FMOVQ 2448(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
 	FMOVS 660(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1152(R4), F30
+	FMOVQ 2304(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2400(R4), F30
+	FMOVQ 2320(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 664(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1168(R4), F30
+	FMOVQ 2336(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2416(R4), F30
+	FMOVQ 2352(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 668(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1184(R4), F30
+	FMOVQ 2368(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2432(R4), F30
+	FMOVQ 2384(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 672(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1200(R4), F30
+	FMOVQ 2400(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2448(R4), F30
+	FMOVQ 2416(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -10668,10 +10721,10 @@ label4:
 	WORD $0x4ea21c4f // orr v15.16b, v2.16b, v2.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1232(R4), F30
+	FMOVQ 2464(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1216(R4), F30
+	FMOVQ 2432(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd88 // fmla v8.4s, v12.4s, v15.4s
@@ -10681,23 +10734,47 @@ label4:
 	FMOVQ 2480(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2464(R4), F30
+	FMOVQ 2448(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
 	FMOVS 1032(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1152(R4), F30
+	FMOVQ 2304(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2400(R4), F30
+	FMOVQ 2320(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 1036(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1168(R4), F30
+	FMOVQ 2336(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2352(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1040(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2368(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2384(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1044(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2400(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -10707,39 +10784,15 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1040(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1184(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2432(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1044(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1200(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2448(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 1048(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea41c8f // orr v15.16b, v4.16b, v4.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1232(R4), F30
+	FMOVQ 2464(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1216(R4), F30
+	FMOVQ 2432(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd8a // fmla v10.4s, v12.4s, v15.4s
@@ -10749,13 +10802,13 @@ label4:
 	FMOVQ 2480(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2464(R4), F30
+	FMOVQ 2448(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 	ADD $2496, R4
 	ADD $1116, R5
-	SUBS $1, R6
+	SUBS $1, R7
 	BGT label3
 	FMOVQ F6, 0(R1)
 	FMOVQ F7, 16(R1)
@@ -10772,8 +10825,8 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ4Kx2x4(SB), $32-56
+// func i8mmTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ4Kx2x4(SB), $32-72
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
@@ -10782,6 +10835,7 @@ TEXT ·i8mmTileQ4Kx2x4(SB), $32-56
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	MOVD panel+16(FP), R5
+	MOVD next+56(FP), R7
 	PCALIGN $32
 label1:
 	WORD $0x6f00e40f // movi v15.2d, #0
@@ -10807,7 +10861,7 @@ label1:
 	FMOVQ F15, 0(R13)
 label2:
 	MOVD x+24(FP), R6
-	MOVD blocks+32(FP), R7
+	MOVD blocks+32(FP), R8
 	PCALIGN $32
 label3:
 	WORD $0x6f00e40f // movi v15.2d, #0
@@ -10819,9 +10873,9 @@ label3:
 	WORD $0x4eaf1de5 // orr v5.16b, v15.16b, v15.16b
 	WORD $0x4eaf1de6 // orr v6.16b, v15.16b, v15.16b
 	WORD $0x4eaf1de7 // orr v7.16b, v15.16b, v15.16b
-	MOVD R5, R8
-	MOVD R6, R9
-	MOVD $64, R12
+	MOVD R5, R9
+	MOVD R6, R10
+	MOVD $64, R14
 	PCALIGN $32
 label4:
 	WORD $0x6f00e40f // movi v15.2d, #0
@@ -10832,68 +10886,68 @@ label4:
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
-	FMOVQ 0(R9), F23
-	FMOVQ 372(R9), F24
+	FMOVQ 0(R10), F23
+	FMOVQ 372(R10), F24
 	WORD $0x4ed83af9 // zip1 v25.2d, v23.2d, v24.2d
 	WORD $0x4ed87af7 // zip2 v23.2d, v23.2d, v24.2d
-	FMOVQ 744(R9), F24
-	FMOVQ 1116(R9), F26
+	FMOVQ 744(R10), F24
+	FMOVQ 1116(R10), F26
 	WORD $0x4eda3b1b // zip1 v27.2d, v24.2d, v26.2d
 	WORD $0x4eda7b18 // zip2 v24.2d, v24.2d, v26.2d
-	FMOVQ 0(R8), F26
+	FMOVQ 0(R9), F26
 	WORD $0x4e9aa72f // smmla v15.4s, v25.16b, v26.16b
 	WORD $0x4e9aa773 // smmla v19.4s, v27.16b, v26.16b
-	FMOVQ 16(R8), F26
+	FMOVQ 32(R9), F26
 	WORD $0x4e9aa730 // smmla v16.4s, v25.16b, v26.16b
 	WORD $0x4e9aa774 // smmla v20.4s, v27.16b, v26.16b
-	FMOVQ 32(R8), F26
+	FMOVQ 64(R9), F26
 	WORD $0x4e9aa6ef // smmla v15.4s, v23.16b, v26.16b
 	WORD $0x4e9aa713 // smmla v19.4s, v24.16b, v26.16b
-	FMOVQ 48(R8), F26
+	FMOVQ 96(R9), F26
 	WORD $0x4e9aa6f0 // smmla v16.4s, v23.16b, v26.16b
 	WORD $0x4e9aa714 // smmla v20.4s, v24.16b, v26.16b
-	FMOVQ 1248(R8), F26
+	FMOVQ 16(R9), F26
 	WORD $0x4e9aa731 // smmla v17.4s, v25.16b, v26.16b
 	WORD $0x4e9aa775 // smmla v21.4s, v27.16b, v26.16b
-	FMOVQ 1264(R8), F26
+	FMOVQ 48(R9), F26
 	WORD $0x4e9aa732 // smmla v18.4s, v25.16b, v26.16b
 	WORD $0x4e9aa776 // smmla v22.4s, v27.16b, v26.16b
-	FMOVQ 1280(R8), F26
+	FMOVQ 80(R9), F26
 	WORD $0x4e9aa6f1 // smmla v17.4s, v23.16b, v26.16b
 	WORD $0x4e9aa715 // smmla v21.4s, v24.16b, v26.16b
-	FMOVQ 1296(R8), F26
+	FMOVQ 112(R9), F26
 	WORD $0x4e9aa6f2 // smmla v18.4s, v23.16b, v26.16b
 	WORD $0x4e9aa716 // smmla v22.4s, v24.16b, v26.16b
-	FMOVQ 16(R9), F23
-	FMOVQ 388(R9), F24
+	FMOVQ 16(R10), F23
+	FMOVQ 388(R10), F24
 	WORD $0x4ed83af9 // zip1 v25.2d, v23.2d, v24.2d
 	WORD $0x4ed87af7 // zip2 v23.2d, v23.2d, v24.2d
-	FMOVQ 760(R9), F24
-	FMOVQ 1132(R9), F26
+	FMOVQ 760(R10), F24
+	FMOVQ 1132(R10), F26
 	WORD $0x4eda3b1b // zip1 v27.2d, v24.2d, v26.2d
 	WORD $0x4eda7b18 // zip2 v24.2d, v24.2d, v26.2d
-	FMOVQ 64(R8), F26
+	FMOVQ 128(R9), F26
 	WORD $0x4e9aa72f // smmla v15.4s, v25.16b, v26.16b
 	WORD $0x4e9aa773 // smmla v19.4s, v27.16b, v26.16b
-	FMOVQ 80(R8), F26
+	FMOVQ 160(R9), F26
 	WORD $0x4e9aa730 // smmla v16.4s, v25.16b, v26.16b
 	WORD $0x4e9aa774 // smmla v20.4s, v27.16b, v26.16b
-	FMOVQ 96(R8), F26
+	FMOVQ 192(R9), F26
 	WORD $0x4e9aa6ef // smmla v15.4s, v23.16b, v26.16b
 	WORD $0x4e9aa713 // smmla v19.4s, v24.16b, v26.16b
-	FMOVQ 112(R8), F26
+	FMOVQ 224(R9), F26
 	WORD $0x4e9aa6f0 // smmla v16.4s, v23.16b, v26.16b
 	WORD $0x4e9aa714 // smmla v20.4s, v24.16b, v26.16b
-	FMOVQ 1312(R8), F26
+	FMOVQ 144(R9), F26
 	WORD $0x4e9aa731 // smmla v17.4s, v25.16b, v26.16b
 	WORD $0x4e9aa775 // smmla v21.4s, v27.16b, v26.16b
-	FMOVQ 1328(R8), F26
+	FMOVQ 176(R9), F26
 	WORD $0x4e9aa732 // smmla v18.4s, v25.16b, v26.16b
 	WORD $0x4e9aa776 // smmla v22.4s, v27.16b, v26.16b
-	FMOVQ 1344(R8), F26
+	FMOVQ 208(R9), F26
 	WORD $0x4e9aa6f1 // smmla v17.4s, v23.16b, v26.16b
 	WORD $0x4e9aa715 // smmla v21.4s, v24.16b, v26.16b
-	FMOVQ 1360(R8), F26
+	FMOVQ 240(R9), F26
 	WORD $0x4e9aa6f2 // smmla v18.4s, v23.16b, v26.16b
 	WORD $0x4e9aa716 // smmla v22.4s, v24.16b, v26.16b
 	WORD $0x4ed039f7 // zip1 v23.2d, v15.2d, v16.2d
@@ -10904,8 +10958,8 @@ label4:
 	WORD $0x4ed47a73 // zip2 v19.2d, v19.2d, v20.2d
 	WORD $0x4ed63ab4 // zip1 v20.2d, v21.2d, v22.2d
 	WORD $0x4ed67ab5 // zip2 v21.2d, v21.2d, v22.2d
-	FMOVQ 128(R8), F22
-	FMOVQ 1376(R8), F24
+	FMOVQ 256(R9), F22
+	FMOVQ 272(R9), F24
 	WORD $0x4eb69ef7 // mul v23.4s, v23.4s, v22.4s
 	WORD $0x4eb78400 // add v0.4s, v0.4s, v23.4s
 	WORD $0x4eb89e10 // mul v16.4s, v16.4s, v24.4s
@@ -10922,52 +10976,52 @@ label4:
 	WORD $0x4eb384c6 // add v6.4s, v6.4s, v19.4s
 	WORD $0x4eb89eb5 // mul v21.4s, v21.4s, v24.4s
 	WORD $0x4eb584e7 // add v7.4s, v7.4s, v21.4s
-	ADD $144, R8
-	ADD $32, R9
-	SUBS $8, R12
+	ADD $288, R9
+	ADD $32, R10
+	SUBS $8, R14
 	BGT label4
 	FMOVS 288(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1152(R5), F30
+	FMOVQ 2304(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2400(R5), F30
+	FMOVQ 2320(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 292(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1168(R5), F30
+	FMOVQ 2336(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2416(R5), F30
+	FMOVQ 2352(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 296(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1184(R5), F30
+	FMOVQ 2368(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2432(R5), F30
+	FMOVQ 2384(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 300(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1200(R5), F30
+	FMOVQ 2400(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2448(R5), F30
+	FMOVQ 2416(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -10977,10 +11031,10 @@ label4:
 	WORD $0x4ea01c12 // orr v18.16b, v0.16b, v0.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1232(R5), F30
+	FMOVQ 2464(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1216(R5), F30
+	FMOVQ 2432(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cde8 // fmla v8.4s, v15.4s, v18.4s
@@ -10990,52 +11044,52 @@ label4:
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2464(R5), F30
+	FMOVQ 2448(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cde9 // fmla v9.4s, v15.4s, v16.4s
 	FMOVS 660(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1152(R5), F30
+	FMOVQ 2304(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2400(R5), F30
+	FMOVQ 2320(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 664(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1168(R5), F30
+	FMOVQ 2336(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2416(R5), F30
+	FMOVQ 2352(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 668(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1184(R5), F30
+	FMOVQ 2368(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2432(R5), F30
+	FMOVQ 2384(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 672(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1200(R5), F30
+	FMOVQ 2400(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2448(R5), F30
+	FMOVQ 2416(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -11045,10 +11099,10 @@ label4:
 	WORD $0x4ea21c52 // orr v18.16b, v2.16b, v2.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1232(R5), F30
+	FMOVQ 2464(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1216(R5), F30
+	FMOVQ 2432(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdea // fmla v10.4s, v15.4s, v18.4s
@@ -11058,52 +11112,52 @@ label4:
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2464(R5), F30
+	FMOVQ 2448(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cdeb // fmla v11.4s, v15.4s, v16.4s
 	FMOVS 1032(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1152(R5), F30
+	FMOVQ 2304(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2400(R5), F30
+	FMOVQ 2320(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 1036(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1168(R5), F30
+	FMOVQ 2336(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2416(R5), F30
+	FMOVQ 2352(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 1040(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1184(R5), F30
+	FMOVQ 2368(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2432(R5), F30
+	FMOVQ 2384(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 1044(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1200(R5), F30
+	FMOVQ 2400(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2448(R5), F30
+	FMOVQ 2416(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -11113,10 +11167,10 @@ label4:
 	WORD $0x4ea41c92 // orr v18.16b, v4.16b, v4.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1232(R5), F30
+	FMOVQ 2464(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1216(R5), F30
+	FMOVQ 2432(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdec // fmla v12.4s, v15.4s, v18.4s
@@ -11126,23 +11180,47 @@ label4:
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2464(R5), F30
+	FMOVQ 2448(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cded // fmla v13.4s, v15.4s, v16.4s
 	FMOVS 1404(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1152(R5), F30
+	FMOVQ 2304(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2400(R5), F30
+	FMOVQ 2320(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 1408(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1168(R5), F30
+	FMOVQ 2336(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2352(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1412(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2368(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2384(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1416(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2400(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -11152,39 +11230,15 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1412(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1184(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2432(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1416(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1200(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2448(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 1420(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea61cd2 // orr v18.16b, v6.16b, v6.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1232(R5), F30
+	FMOVQ 2464(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1216(R5), F30
+	FMOVQ 2432(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdee // fmla v14.4s, v15.4s, v18.4s
@@ -11194,7 +11248,7 @@ label4:
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2464(R5), F30
+	FMOVQ 2448(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	FMOVQ 0(R13), F31
@@ -11203,7 +11257,7 @@ label4:
 	FMOVQ F16, 0(R13)
 	ADD $2496, R5
 	ADD $1488, R6
-	SUBS $1, R7
+	SUBS $1, R8
 	BGT label3
 	FMOVQ F8, 0(R1)
 	FMOVQ F9, 16(R1)
@@ -11224,8 +11278,8 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorQ4K(SB), $48-56
+// func i8mmVectorQ4Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorQ4Kx1(SB), $48-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 304(R19), F12
@@ -11237,18 +11291,18 @@ TEXT ·i8mmVectorQ4K(SB), $48-56
 	FMOVQ 400(R19), F18
 	FMOVQ 560(R19), F19
 	FMOVQ 32(R19), F20
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb41e80 // orr v0.16b, v20.16b, v20.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 0(R1), F2
@@ -11277,30 +11331,30 @@ label2:
 	WORD $0x4e0c00c5 // tbl v5.16b, {v6.16b}, v12.16b
 	FMOVS 288(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
-	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4e0d00c7 // tbl v7.16b, {v6.16b}, v13.16b
+	WORD $0x0e65c0ff // smull v31.4s, v7.4h, v5.4h
+	WORD $0x4e65c0e7 // smull2 v7.4s, v7.8h, v5.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4e0d00c5 // tbl v5.16b, {v6.16b}, v13.16b
 	FMOVS 292(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x4e0c0047 // tbl v7.16b, {v2.16b}, v12.16b
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4e0c0045 // tbl v5.16b, {v2.16b}, v12.16b
 	FMOVS 296(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x4e0d0047 // tbl v7.16b, {v2.16b}, v13.16b
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4e0d0045 // tbl v5.16b, {v2.16b}, v13.16b
 	FMOVS 300(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
 	FMOVQ F4, 0(R13)
 	FMOVQ F3, 16(R13)
 	FMOVQ 16(R1), F2
@@ -11308,16 +11362,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 16(R3), F3
-	FMOVQ 16(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 16(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 432(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
@@ -11325,17 +11379,17 @@ label2:
 	PRFM 432(R2), PLDL1KEEP
 	FMOVQ 32(R6), F3
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f83e0ca // sdot v10.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0aa // sdot v10.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08a // sdot v10.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8ea // sdot v10.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8ca // sdot v10.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -11346,32 +11400,32 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 32(R3), F3
-	FMOVQ 32(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 32(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 432(R3), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x4f88e069 // sdot v9.4s, v3.16b, v8.4b[0]
 	PRFM 432(R4), PLDL1KEEP
 	FMOVQ 48(R6), F3
-	WORD $0x4f83e0ca // sdot v10.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0aa // sdot v10.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08a // sdot v10.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8ea // sdot v10.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8ca // sdot v10.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -11389,16 +11443,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 48(R3), F3
-	FMOVQ 48(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 48(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 496(R1), PLDL1KEEP
 	FMOVQ 64(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -11406,17 +11460,17 @@ label2:
 	PRFM 496(R2), PLDL1KEEP
 	FMOVQ 96(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -11427,32 +11481,32 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 64(R3), F3
-	FMOVQ 64(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 64(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 496(R3), PLDL1KEEP
 	FMOVQ 80(R6), F8
 	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
 	PRFM 496(R4), PLDL1KEEP
 	FMOVQ 112(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -11471,16 +11525,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 80(R3), F3
-	FMOVQ 80(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 80(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 560(R1), PLDL1KEEP
 	FMOVQ 128(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -11488,17 +11542,17 @@ label2:
 	PRFM 560(R2), PLDL1KEEP
 	FMOVQ 160(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -11509,32 +11563,32 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 96(R3), F3
-	FMOVQ 96(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 96(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 560(R3), PLDL1KEEP
 	FMOVQ 144(R6), F8
 	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
 	PRFM 560(R4), PLDL1KEEP
 	FMOVQ 176(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -11553,32 +11607,32 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 112(R3), F3
-	FMOVQ 112(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 112(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 192(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
 	FMOVQ 224(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -11589,30 +11643,30 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 128(R3), F3
-	FMOVQ 128(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 128(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 208(R6), F8
 	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
 	FMOVQ 240(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -11649,9 +11703,9 @@ label2:
 	FMOVS 304(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
-	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
+	WORD $0x6ea0f8ff // fneg v31.4s, v7.4s
 	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
@@ -11662,28 +11716,32 @@ label2:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
-// func i8mmTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ4KGradedSupersx2x1(SB), NOSPLIT, $0-56
+// func i8mmTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ4KGradedSupersx2x1(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	MOVD panel+16(FP), R2
+	MOVD next+56(FP), R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -11696,69 +11754,69 @@ label1:
 	FMOVQ 16(R1), F3
 label2:
 	MOVD x+24(FP), R3
-	MOVD blocks+32(FP), R4
+	MOVD blocks+32(FP), R5
 	PCALIGN $32
 label3:
-	MOVD R3, R8
+	MOVD R3, R9
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x4ea41c80 // orr v0.16b, v4.16b, v4.16b
 	WORD $0x4ea41c81 // orr v1.16b, v4.16b, v4.16b
-	MOVD R2, R5
-	MOVD R3, R6
-	MOVD $64, R9
+	MOVD R2, R6
+	MOVD R3, R7
+	MOVD $64, R10
 	PCALIGN $32
 label4:
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	FMOVQ 0(R6), F8
+	FMOVQ 0(R7), F8
+	FMOVQ 0(R7), F9
+	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
+	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 0(R6), F9
-	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
-	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
-	FMOVQ 0(R5), F9
 	WORD $0x4e89a544 // smmla v4.4s, v10.16b, v9.16b
-	FMOVQ 16(R5), F9
+	FMOVQ 32(R6), F9
 	WORD $0x4e89a545 // smmla v5.4s, v10.16b, v9.16b
-	FMOVQ 32(R5), F9
+	FMOVQ 64(R6), F9
 	WORD $0x4e89a504 // smmla v4.4s, v8.16b, v9.16b
-	FMOVQ 48(R5), F9
+	FMOVQ 96(R6), F9
 	WORD $0x4e89a505 // smmla v5.4s, v8.16b, v9.16b
-	FMOVQ 1248(R5), F9
-	WORD $0x4e89a546 // smmla v6.4s, v10.16b, v9.16b
-	FMOVQ 1264(R5), F9
-	WORD $0x4e89a547 // smmla v7.4s, v10.16b, v9.16b
-	FMOVQ 1280(R5), F9
-	WORD $0x4e89a506 // smmla v6.4s, v8.16b, v9.16b
-	FMOVQ 1296(R5), F9
-	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
-	FMOVQ 16(R6), F8
 	FMOVQ 16(R6), F9
+	WORD $0x4e89a546 // smmla v6.4s, v10.16b, v9.16b
+	FMOVQ 48(R6), F9
+	WORD $0x4e89a547 // smmla v7.4s, v10.16b, v9.16b
+	FMOVQ 80(R6), F9
+	WORD $0x4e89a506 // smmla v6.4s, v8.16b, v9.16b
+	FMOVQ 112(R6), F9
+	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
+	FMOVQ 16(R7), F8
+	FMOVQ 16(R7), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
-	FMOVQ 64(R5), F9
+	FMOVQ 128(R6), F9
 	WORD $0x4e89a544 // smmla v4.4s, v10.16b, v9.16b
-	FMOVQ 80(R5), F9
+	FMOVQ 160(R6), F9
 	WORD $0x4e89a545 // smmla v5.4s, v10.16b, v9.16b
-	FMOVQ 96(R5), F9
+	FMOVQ 192(R6), F9
 	WORD $0x4e89a504 // smmla v4.4s, v8.16b, v9.16b
-	FMOVQ 112(R5), F9
+	FMOVQ 224(R6), F9
 	WORD $0x4e89a505 // smmla v5.4s, v8.16b, v9.16b
-	FMOVQ 1312(R5), F9
+	FMOVQ 144(R6), F9
 	WORD $0x4e89a546 // smmla v6.4s, v10.16b, v9.16b
-	FMOVQ 1328(R5), F9
+	FMOVQ 176(R6), F9
 	WORD $0x4e89a547 // smmla v7.4s, v10.16b, v9.16b
-	FMOVQ 1344(R5), F9
+	FMOVQ 208(R6), F9
 	WORD $0x4e89a506 // smmla v6.4s, v8.16b, v9.16b
-	FMOVQ 1360(R5), F9
+	FMOVQ 240(R6), F9
 	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
 	WORD $0x4ec53888 // zip1 v8.2d, v4.2d, v5.2d
 	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
 	WORD $0x4ec738c4 // zip1 v4.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
-	FMOVQ 128(R5), F5
-	FMOVQ 1376(R5), F6
-	FMOVS 372(R8), F7
+	FMOVQ 256(R6), F5
+	FMOVQ 272(R6), F6
+	FMOVS 372(R9), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x4ea59d08 // mul v8.4s, v8.4s, v5.4s
 	WORD $0x6ea74508 // ushl v8.4s, v8.4s, v7.4s
@@ -11766,24 +11824,48 @@ label4:
 	WORD $0x4ea69c84 // mul v4.4s, v4.4s, v6.4s
 	WORD $0x6ea74484 // ushl v4.4s, v4.4s, v7.4s
 	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	ADD $144, R5
-	ADD $32, R6
-	ADD $4, R8
-	SUBS $8, R9
+	ADD $288, R6
+	ADD $32, R7
+	ADD $4, R9
+	SUBS $8, R10
 	BGT label4
 	FMOVS 288(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1152(R2), F30
+	FMOVQ 2304(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec085 // smull2 v5.4s, v4.8h, v30.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	FMOVQ 2400(R2), F30
+	FMOVQ 2320(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec086 // smull2 v6.4s, v4.8h, v30.8h
 	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
 	FMOVS 292(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1168(R2), F30
+	FMOVQ 2336(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2352(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 296(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2368(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2384(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 300(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2400(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
@@ -11793,39 +11875,15 @@ label4:
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 296(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1184(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 2432(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 300(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1200(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 2448(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
 	FMOVS 304(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4ea01c07 // orr v7.16b, v0.16b, v0.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	FMOVQ 1232(R2), F30
+	FMOVQ 2464(R2), F30
 	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
 	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
-	FMOVQ 1216(R2), F30
+	FMOVQ 2432(R2), F30
 	WORD $0x4e3eccff // fmla v31.4s, v7.4s, v30.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
@@ -11835,13 +11893,13 @@ label4:
 	FMOVQ 2480(R2), F30
 	WORD $0x6e3edcc6 // fmul v6.4s, v6.4s, v30.4s
 	WORD $0x6ea0f8df // fneg v31.4s, v6.4s
-	FMOVQ 2464(R2), F30
+	FMOVQ 2448(R2), F30
 	WORD $0x4e3eccbf // fmla v31.4s, v5.4s, v30.4s
 	WORD $0x4ebf1fe5 // orr v5.16b, v31.16b, v31.16b
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 	ADD $2496, R2
 	ADD $404, R3
-	SUBS $1, R4
+	SUBS $1, R5
 	BGT label3
 	FMOVQ F2, 0(R1)
 	FMOVQ F3, 16(R1)
@@ -11852,13 +11910,14 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ4KGradedSupersx2x2(SB), NOSPLIT, $0-56
+// func i8mmTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ4KGradedSupersx2x2(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	MOVD panel+16(FP), R3
+	MOVD next+56(FP), R5
 	PCALIGN $32
 label1:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -11875,71 +11934,71 @@ label1:
 	FMOVQ 16(R2), F7
 label2:
 	MOVD x+24(FP), R4
-	MOVD blocks+32(FP), R5
+	MOVD blocks+32(FP), R6
 	PCALIGN $32
 label3:
-	MOVD R4, R9
+	MOVD R4, R10
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4ea81d00 // orr v0.16b, v8.16b, v8.16b
 	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	WORD $0x4ea81d02 // orr v2.16b, v8.16b, v8.16b
 	WORD $0x4ea81d03 // orr v3.16b, v8.16b, v8.16b
-	MOVD R3, R6
-	MOVD R4, R7
-	MOVD $64, R10
+	MOVD R3, R7
+	MOVD R4, R8
+	MOVD $64, R11
 	PCALIGN $32
 label4:
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
-	FMOVQ 0(R7), F12
-	FMOVQ 404(R7), F13
+	FMOVQ 0(R8), F12
+	FMOVQ 404(R8), F13
 	WORD $0x4ecd398e // zip1 v14.2d, v12.2d, v13.2d
 	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
-	FMOVQ 0(R6), F13
+	FMOVQ 0(R7), F13
 	WORD $0x4e8da5c8 // smmla v8.4s, v14.16b, v13.16b
-	FMOVQ 16(R6), F13
+	FMOVQ 32(R7), F13
 	WORD $0x4e8da5c9 // smmla v9.4s, v14.16b, v13.16b
-	FMOVQ 32(R6), F13
+	FMOVQ 64(R7), F13
 	WORD $0x4e8da588 // smmla v8.4s, v12.16b, v13.16b
-	FMOVQ 48(R6), F13
+	FMOVQ 96(R7), F13
 	WORD $0x4e8da589 // smmla v9.4s, v12.16b, v13.16b
-	FMOVQ 1248(R6), F13
+	FMOVQ 16(R7), F13
 	WORD $0x4e8da5ca // smmla v10.4s, v14.16b, v13.16b
-	FMOVQ 1264(R6), F13
+	FMOVQ 48(R7), F13
 	WORD $0x4e8da5cb // smmla v11.4s, v14.16b, v13.16b
-	FMOVQ 1280(R6), F13
+	FMOVQ 80(R7), F13
 	WORD $0x4e8da58a // smmla v10.4s, v12.16b, v13.16b
-	FMOVQ 1296(R6), F13
+	FMOVQ 112(R7), F13
 	WORD $0x4e8da58b // smmla v11.4s, v12.16b, v13.16b
-	FMOVQ 16(R7), F12
-	FMOVQ 420(R7), F13
+	FMOVQ 16(R8), F12
+	FMOVQ 420(R8), F13
 	WORD $0x4ecd398e // zip1 v14.2d, v12.2d, v13.2d
 	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
-	FMOVQ 64(R6), F13
+	FMOVQ 128(R7), F13
 	WORD $0x4e8da5c8 // smmla v8.4s, v14.16b, v13.16b
-	FMOVQ 80(R6), F13
+	FMOVQ 160(R7), F13
 	WORD $0x4e8da5c9 // smmla v9.4s, v14.16b, v13.16b
-	FMOVQ 96(R6), F13
+	FMOVQ 192(R7), F13
 	WORD $0x4e8da588 // smmla v8.4s, v12.16b, v13.16b
-	FMOVQ 112(R6), F13
+	FMOVQ 224(R7), F13
 	WORD $0x4e8da589 // smmla v9.4s, v12.16b, v13.16b
-	FMOVQ 1312(R6), F13
+	FMOVQ 144(R7), F13
 	WORD $0x4e8da5ca // smmla v10.4s, v14.16b, v13.16b
-	FMOVQ 1328(R6), F13
+	FMOVQ 176(R7), F13
 	WORD $0x4e8da5cb // smmla v11.4s, v14.16b, v13.16b
-	FMOVQ 1344(R6), F13
+	FMOVQ 208(R7), F13
 	WORD $0x4e8da58a // smmla v10.4s, v12.16b, v13.16b
-	FMOVQ 1360(R6), F13
+	FMOVQ 240(R7), F13
 	WORD $0x4e8da58b // smmla v11.4s, v12.16b, v13.16b
 	WORD $0x4ec9390c // zip1 v12.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	WORD $0x4ecb3949 // zip1 v9.2d, v10.2d, v11.2d
 	WORD $0x4ecb794a // zip2 v10.2d, v10.2d, v11.2d
-	FMOVQ 128(R6), F11
-	FMOVQ 1376(R6), F13
-	FMOVS 372(R9), F14
+	FMOVQ 256(R7), F11
+	FMOVQ 272(R7), F13
+	FMOVS 372(R10), F14
 	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
 	WORD $0x4eab9d8c // mul v12.4s, v12.4s, v11.4s
 	WORD $0x6eae458c // ushl v12.4s, v12.4s, v14.4s
@@ -11947,7 +12006,7 @@ label4:
 	WORD $0x4ead9d29 // mul v9.4s, v9.4s, v13.4s
 	WORD $0x6eae4529 // ushl v9.4s, v9.4s, v14.4s
 	WORD $0x4ea98421 // add v1.4s, v1.4s, v9.4s
-	FMOVS 776(R9), F9
+	FMOVS 776(R10), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4eab9d08 // mul v8.4s, v8.4s, v11.4s
 	WORD $0x6ea94508 // ushl v8.4s, v8.4s, v9.4s
@@ -11955,53 +12014,53 @@ label4:
 	WORD $0x4ead9d4a // mul v10.4s, v10.4s, v13.4s
 	WORD $0x6ea9454a // ushl v10.4s, v10.4s, v9.4s
 	WORD $0x4eaa8463 // add v3.4s, v3.4s, v10.4s
-	ADD $144, R6
-	ADD $32, R7
-	ADD $4, R9
-	SUBS $8, R10
+	ADD $288, R7
+	ADD $32, R8
+	ADD $4, R10
+	SUBS $8, R11
 	BGT label4
 	FMOVS 288(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1152(R3), F30
+	FMOVQ 2304(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec109 // smull2 v9.4s, v8.8h, v30.8h
 	WORD $0x4ea9bfe9 // addp v9.4s, v31.4s, v9.4s
-	FMOVQ 2400(R3), F30
+	FMOVQ 2320(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
 	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
 	FMOVS 292(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1168(R3), F30
+	FMOVQ 2336(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2416(R3), F30
+	FMOVQ 2352(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
 	FMOVS 296(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1184(R3), F30
+	FMOVQ 2368(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2432(R3), F30
+	FMOVQ 2384(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
 	FMOVS 300(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1200(R3), F30
+	FMOVQ 2400(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2448(R3), F30
+	FMOVQ 2416(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -12011,10 +12070,10 @@ label4:
 	WORD $0x4ea01c0b // orr v11.16b, v0.16b, v0.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	FMOVQ 1232(R3), F30
+	FMOVQ 2464(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
-	FMOVQ 1216(R3), F30
+	FMOVQ 2432(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd04 // fmla v4.4s, v8.4s, v11.4s
@@ -12024,23 +12083,47 @@ label4:
 	FMOVQ 2480(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
-	FMOVQ 2464(R3), F30
+	FMOVQ 2448(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
 	FMOVS 692(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1152(R3), F30
+	FMOVQ 2304(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec109 // smull2 v9.4s, v8.8h, v30.8h
 	WORD $0x4ea9bfe9 // addp v9.4s, v31.4s, v9.4s
-	FMOVQ 2400(R3), F30
+	FMOVQ 2320(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
 	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
 	FMOVS 696(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1168(R3), F30
+	FMOVQ 2336(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2352(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 700(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2368(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2384(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 704(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2400(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -12050,39 +12133,15 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 700(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1184(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2432(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 704(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1200(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2448(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
 	FMOVS 708(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4ea21c4b // orr v11.16b, v2.16b, v2.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	FMOVQ 1232(R3), F30
+	FMOVQ 2464(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
-	FMOVQ 1216(R3), F30
+	FMOVQ 2432(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd06 // fmla v6.4s, v8.4s, v11.4s
@@ -12092,13 +12151,13 @@ label4:
 	FMOVQ 2480(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
-	FMOVQ 2464(R3), F30
+	FMOVQ 2448(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 	ADD $2496, R3
 	ADD $808, R4
-	SUBS $1, R5
+	SUBS $1, R6
 	BGT label3
 	FMOVQ F4, 0(R1)
 	FMOVQ F5, 16(R1)
@@ -12112,14 +12171,15 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ4KGradedSupersx2x3(SB), NOSPLIT, $0-56
+// func i8mmTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ4KGradedSupersx2x3(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	MOVD panel+16(FP), R4
+	MOVD next+56(FP), R6
 	PCALIGN $32
 label1:
 	WORD $0x6f00e40c // movi v12.2d, #0
@@ -12140,10 +12200,10 @@ label1:
 	FMOVQ 16(R3), F11
 label2:
 	MOVD x+24(FP), R5
-	MOVD blocks+32(FP), R6
+	MOVD blocks+32(FP), R7
 	PCALIGN $32
 label3:
-	MOVD R5, R10
+	MOVD R5, R11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4eac1d80 // orr v0.16b, v12.16b, v12.16b
 	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
@@ -12151,9 +12211,9 @@ label3:
 	WORD $0x4eac1d83 // orr v3.16b, v12.16b, v12.16b
 	WORD $0x4eac1d84 // orr v4.16b, v12.16b, v12.16b
 	WORD $0x4eac1d85 // orr v5.16b, v12.16b, v12.16b
-	MOVD R4, R7
-	MOVD R5, R8
-	MOVD $64, R11
+	MOVD R4, R8
+	MOVD R5, R9
+	MOVD $64, R12
 	PCALIGN $32
 label4:
 	WORD $0x6f00e40c // movi v12.2d, #0
@@ -12164,68 +12224,68 @@ label4:
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6f00e413 // movi v19.2d, #0
-	FMOVQ 0(R8), F20
-	FMOVQ 404(R8), F21
+	FMOVQ 0(R9), F20
+	FMOVQ 404(R9), F21
 	WORD $0x4ed53a96 // zip1 v22.2d, v20.2d, v21.2d
 	WORD $0x4ed57a94 // zip2 v20.2d, v20.2d, v21.2d
-	FMOVQ 808(R8), F21
-	FMOVQ 808(R8), F23
+	FMOVQ 808(R9), F21
+	FMOVQ 808(R9), F23
 	WORD $0x4ed73ab8 // zip1 v24.2d, v21.2d, v23.2d
 	WORD $0x4ed77ab5 // zip2 v21.2d, v21.2d, v23.2d
-	FMOVQ 0(R7), F23
+	FMOVQ 0(R8), F23
 	WORD $0x4e97a6cc // smmla v12.4s, v22.16b, v23.16b
 	WORD $0x4e97a710 // smmla v16.4s, v24.16b, v23.16b
-	FMOVQ 16(R7), F23
+	FMOVQ 32(R8), F23
 	WORD $0x4e97a6cd // smmla v13.4s, v22.16b, v23.16b
 	WORD $0x4e97a711 // smmla v17.4s, v24.16b, v23.16b
-	FMOVQ 32(R7), F23
+	FMOVQ 64(R8), F23
 	WORD $0x4e97a68c // smmla v12.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b0 // smmla v16.4s, v21.16b, v23.16b
-	FMOVQ 48(R7), F23
+	FMOVQ 96(R8), F23
 	WORD $0x4e97a68d // smmla v13.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b1 // smmla v17.4s, v21.16b, v23.16b
-	FMOVQ 1248(R7), F23
+	FMOVQ 16(R8), F23
 	WORD $0x4e97a6ce // smmla v14.4s, v22.16b, v23.16b
 	WORD $0x4e97a712 // smmla v18.4s, v24.16b, v23.16b
-	FMOVQ 1264(R7), F23
+	FMOVQ 48(R8), F23
 	WORD $0x4e97a6cf // smmla v15.4s, v22.16b, v23.16b
 	WORD $0x4e97a713 // smmla v19.4s, v24.16b, v23.16b
-	FMOVQ 1280(R7), F23
+	FMOVQ 80(R8), F23
 	WORD $0x4e97a68e // smmla v14.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b2 // smmla v18.4s, v21.16b, v23.16b
-	FMOVQ 1296(R7), F23
+	FMOVQ 112(R8), F23
 	WORD $0x4e97a68f // smmla v15.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b3 // smmla v19.4s, v21.16b, v23.16b
-	FMOVQ 16(R8), F20
-	FMOVQ 420(R8), F21
+	FMOVQ 16(R9), F20
+	FMOVQ 420(R9), F21
 	WORD $0x4ed53a96 // zip1 v22.2d, v20.2d, v21.2d
 	WORD $0x4ed57a94 // zip2 v20.2d, v20.2d, v21.2d
-	FMOVQ 824(R8), F21
-	FMOVQ 824(R8), F23
+	FMOVQ 824(R9), F21
+	FMOVQ 824(R9), F23
 	WORD $0x4ed73ab8 // zip1 v24.2d, v21.2d, v23.2d
 	WORD $0x4ed77ab5 // zip2 v21.2d, v21.2d, v23.2d
-	FMOVQ 64(R7), F23
+	FMOVQ 128(R8), F23
 	WORD $0x4e97a6cc // smmla v12.4s, v22.16b, v23.16b
 	WORD $0x4e97a710 // smmla v16.4s, v24.16b, v23.16b
-	FMOVQ 80(R7), F23
+	FMOVQ 160(R8), F23
 	WORD $0x4e97a6cd // smmla v13.4s, v22.16b, v23.16b
 	WORD $0x4e97a711 // smmla v17.4s, v24.16b, v23.16b
-	FMOVQ 96(R7), F23
+	FMOVQ 192(R8), F23
 	WORD $0x4e97a68c // smmla v12.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b0 // smmla v16.4s, v21.16b, v23.16b
-	FMOVQ 112(R7), F23
+	FMOVQ 224(R8), F23
 	WORD $0x4e97a68d // smmla v13.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b1 // smmla v17.4s, v21.16b, v23.16b
-	FMOVQ 1312(R7), F23
+	FMOVQ 144(R8), F23
 	WORD $0x4e97a6ce // smmla v14.4s, v22.16b, v23.16b
 	WORD $0x4e97a712 // smmla v18.4s, v24.16b, v23.16b
-	FMOVQ 1328(R7), F23
+	FMOVQ 176(R8), F23
 	WORD $0x4e97a6cf // smmla v15.4s, v22.16b, v23.16b
 	WORD $0x4e97a713 // smmla v19.4s, v24.16b, v23.16b
-	FMOVQ 1344(R7), F23
+	FMOVQ 208(R8), F23
 	WORD $0x4e97a68e // smmla v14.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b2 // smmla v18.4s, v21.16b, v23.16b
-	FMOVQ 1360(R7), F23
+	FMOVQ 240(R8), F23
 	WORD $0x4e97a68f // smmla v15.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b3 // smmla v19.4s, v21.16b, v23.16b
 	WORD $0x4ecd3994 // zip1 v20.2d, v12.2d, v13.2d
@@ -12236,9 +12296,9 @@ label4:
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
 	WORD $0x4ed33a50 // zip1 v16.2d, v18.2d, v19.2d
 	WORD $0x4ed37a52 // zip2 v18.2d, v18.2d, v19.2d
-	FMOVQ 128(R7), F17
-	FMOVQ 1376(R7), F18
-	FMOVS 372(R10), F19
+	FMOVQ 256(R8), F17
+	FMOVQ 272(R8), F18
+	FMOVS 372(R11), F19
 	WORD $0x4e040673 // dup v19.4s, v19.s[0]
 	WORD $0x4eb19e94 // mul v20.4s, v20.4s, v17.4s
 	WORD $0x6eb34694 // ushl v20.4s, v20.4s, v19.4s
@@ -12246,7 +12306,7 @@ label4:
 	WORD $0x4eb29dad // mul v13.4s, v13.4s, v18.4s
 	WORD $0x6eb345ad // ushl v13.4s, v13.4s, v19.4s
 	WORD $0x4ead8421 // add v1.4s, v1.4s, v13.4s
-	FMOVS 776(R10), F13
+	FMOVS 776(R11), F13
 	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
 	WORD $0x4eb19d8c // mul v12.4s, v12.4s, v17.4s
 	WORD $0x6ead458c // ushl v12.4s, v12.4s, v13.4s
@@ -12254,7 +12314,7 @@ label4:
 	WORD $0x4eb29dce // mul v14.4s, v14.4s, v18.4s
 	WORD $0x6ead45ce // ushl v14.4s, v14.4s, v13.4s
 	WORD $0x4eae8463 // add v3.4s, v3.4s, v14.4s
-	FMOVS 1180(R10), F12
+	FMOVS 1180(R11), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4eb19def // mul v15.4s, v15.4s, v17.4s
 	WORD $0x6eac45ef // ushl v15.4s, v15.4s, v12.4s
@@ -12262,53 +12322,53 @@ label4:
 	WORD $0x4eb29e10 // mul v16.4s, v16.4s, v18.4s
 	WORD $0x6eac4610 // ushl v16.4s, v16.4s, v12.4s
 	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
-	ADD $144, R7
-	ADD $32, R8
-	ADD $4, R10
-	SUBS $8, R11
+	ADD $288, R8
+	ADD $32, R9
+	ADD $4, R11
+	SUBS $8, R12
 	BGT label4
 	FMOVS 288(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1152(R4), F30
+	FMOVQ 2304(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2400(R4), F30
+	FMOVQ 2320(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 292(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1168(R4), F30
+	FMOVQ 2336(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2416(R4), F30
+	FMOVQ 2352(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 296(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1184(R4), F30
+	FMOVQ 2368(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2432(R4), F30
+	FMOVQ 2384(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 300(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1200(R4), F30
+	FMOVQ 2400(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2448(R4), F30
+	FMOVQ 2416(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -12318,10 +12378,10 @@ label4:
 	WORD $0x4ea01c0f // orr v15.16b, v0.16b, v0.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1232(R4), F30
+	FMOVQ 2464(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1216(R4), F30
+	FMOVQ 2432(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd86 // fmla v6.4s, v12.4s, v15.4s
@@ -12331,52 +12391,52 @@ label4:
 	FMOVQ 2480(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2464(R4), F30
+	FMOVQ 2448(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
 	FMOVS 692(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1152(R4), F30
+	FMOVQ 2304(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2400(R4), F30
+	FMOVQ 2320(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 696(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1168(R4), F30
+	FMOVQ 2336(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2416(R4), F30
+	FMOVQ 2352(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 700(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1184(R4), F30
+	FMOVQ 2368(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2432(R4), F30
+	FMOVQ 2384(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 704(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1200(R4), F30
+	FMOVQ 2400(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2448(R4), F30
+	FMOVQ 2416(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -12386,10 +12446,10 @@ label4:
 	WORD $0x4ea21c4f // orr v15.16b, v2.16b, v2.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1232(R4), F30
+	FMOVQ 2464(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1216(R4), F30
+	FMOVQ 2432(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd88 // fmla v8.4s, v12.4s, v15.4s
@@ -12399,23 +12459,47 @@ label4:
 	FMOVQ 2480(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2464(R4), F30
+	FMOVQ 2448(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
 	FMOVS 1096(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1152(R4), F30
+	FMOVQ 2304(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2400(R4), F30
+	FMOVQ 2320(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 1100(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1168(R4), F30
+	FMOVQ 2336(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2352(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1104(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2368(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2384(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1108(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2400(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -12425,39 +12509,15 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1104(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1184(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2432(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1108(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1200(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2448(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 1112(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea41c8f // orr v15.16b, v4.16b, v4.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1232(R4), F30
+	FMOVQ 2464(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1216(R4), F30
+	FMOVQ 2432(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd8a // fmla v10.4s, v12.4s, v15.4s
@@ -12467,13 +12527,13 @@ label4:
 	FMOVQ 2480(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2464(R4), F30
+	FMOVQ 2448(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 	ADD $2496, R4
 	ADD $1212, R5
-	SUBS $1, R6
+	SUBS $1, R7
 	BGT label3
 	FMOVQ F6, 0(R1)
 	FMOVQ F7, 16(R1)
@@ -12490,8 +12550,8 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ4KGradedSupersx2x4(SB), $32-56
+// func i8mmTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ4KGradedSupersx2x4(SB), $32-72
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
@@ -12500,6 +12560,7 @@ TEXT ·i8mmTileQ4KGradedSupersx2x4(SB), $32-56
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	MOVD panel+16(FP), R5
+	MOVD next+56(FP), R7
 	PCALIGN $32
 label1:
 	WORD $0x6f00e40f // movi v15.2d, #0
@@ -12525,10 +12586,10 @@ label1:
 	FMOVQ F15, 0(R13)
 label2:
 	MOVD x+24(FP), R6
-	MOVD blocks+32(FP), R7
+	MOVD blocks+32(FP), R8
 	PCALIGN $32
 label3:
-	MOVD R6, R11
+	MOVD R6, R12
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
 	WORD $0x4eaf1de1 // orr v1.16b, v15.16b, v15.16b
@@ -12538,9 +12599,9 @@ label3:
 	WORD $0x4eaf1de5 // orr v5.16b, v15.16b, v15.16b
 	WORD $0x4eaf1de6 // orr v6.16b, v15.16b, v15.16b
 	WORD $0x4eaf1de7 // orr v7.16b, v15.16b, v15.16b
-	MOVD R5, R8
-	MOVD R6, R9
-	MOVD $64, R12
+	MOVD R5, R9
+	MOVD R6, R10
+	MOVD $64, R14
 	PCALIGN $32
 label4:
 	WORD $0x6f00e40f // movi v15.2d, #0
@@ -12551,68 +12612,68 @@ label4:
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
-	FMOVQ 0(R9), F23
-	FMOVQ 404(R9), F24
+	FMOVQ 0(R10), F23
+	FMOVQ 404(R10), F24
 	WORD $0x4ed83af9 // zip1 v25.2d, v23.2d, v24.2d
 	WORD $0x4ed87af7 // zip2 v23.2d, v23.2d, v24.2d
-	FMOVQ 808(R9), F24
-	FMOVQ 1212(R9), F26
+	FMOVQ 808(R10), F24
+	FMOVQ 1212(R10), F26
 	WORD $0x4eda3b1b // zip1 v27.2d, v24.2d, v26.2d
 	WORD $0x4eda7b18 // zip2 v24.2d, v24.2d, v26.2d
-	FMOVQ 0(R8), F26
+	FMOVQ 0(R9), F26
 	WORD $0x4e9aa72f // smmla v15.4s, v25.16b, v26.16b
 	WORD $0x4e9aa773 // smmla v19.4s, v27.16b, v26.16b
-	FMOVQ 16(R8), F26
+	FMOVQ 32(R9), F26
 	WORD $0x4e9aa730 // smmla v16.4s, v25.16b, v26.16b
 	WORD $0x4e9aa774 // smmla v20.4s, v27.16b, v26.16b
-	FMOVQ 32(R8), F26
+	FMOVQ 64(R9), F26
 	WORD $0x4e9aa6ef // smmla v15.4s, v23.16b, v26.16b
 	WORD $0x4e9aa713 // smmla v19.4s, v24.16b, v26.16b
-	FMOVQ 48(R8), F26
+	FMOVQ 96(R9), F26
 	WORD $0x4e9aa6f0 // smmla v16.4s, v23.16b, v26.16b
 	WORD $0x4e9aa714 // smmla v20.4s, v24.16b, v26.16b
-	FMOVQ 1248(R8), F26
+	FMOVQ 16(R9), F26
 	WORD $0x4e9aa731 // smmla v17.4s, v25.16b, v26.16b
 	WORD $0x4e9aa775 // smmla v21.4s, v27.16b, v26.16b
-	FMOVQ 1264(R8), F26
+	FMOVQ 48(R9), F26
 	WORD $0x4e9aa732 // smmla v18.4s, v25.16b, v26.16b
 	WORD $0x4e9aa776 // smmla v22.4s, v27.16b, v26.16b
-	FMOVQ 1280(R8), F26
+	FMOVQ 80(R9), F26
 	WORD $0x4e9aa6f1 // smmla v17.4s, v23.16b, v26.16b
 	WORD $0x4e9aa715 // smmla v21.4s, v24.16b, v26.16b
-	FMOVQ 1296(R8), F26
+	FMOVQ 112(R9), F26
 	WORD $0x4e9aa6f2 // smmla v18.4s, v23.16b, v26.16b
 	WORD $0x4e9aa716 // smmla v22.4s, v24.16b, v26.16b
-	FMOVQ 16(R9), F23
-	FMOVQ 420(R9), F24
+	FMOVQ 16(R10), F23
+	FMOVQ 420(R10), F24
 	WORD $0x4ed83af9 // zip1 v25.2d, v23.2d, v24.2d
 	WORD $0x4ed87af7 // zip2 v23.2d, v23.2d, v24.2d
-	FMOVQ 824(R9), F24
-	FMOVQ 1228(R9), F26
+	FMOVQ 824(R10), F24
+	FMOVQ 1228(R10), F26
 	WORD $0x4eda3b1b // zip1 v27.2d, v24.2d, v26.2d
 	WORD $0x4eda7b18 // zip2 v24.2d, v24.2d, v26.2d
-	FMOVQ 64(R8), F26
+	FMOVQ 128(R9), F26
 	WORD $0x4e9aa72f // smmla v15.4s, v25.16b, v26.16b
 	WORD $0x4e9aa773 // smmla v19.4s, v27.16b, v26.16b
-	FMOVQ 80(R8), F26
+	FMOVQ 160(R9), F26
 	WORD $0x4e9aa730 // smmla v16.4s, v25.16b, v26.16b
 	WORD $0x4e9aa774 // smmla v20.4s, v27.16b, v26.16b
-	FMOVQ 96(R8), F26
+	FMOVQ 192(R9), F26
 	WORD $0x4e9aa6ef // smmla v15.4s, v23.16b, v26.16b
 	WORD $0x4e9aa713 // smmla v19.4s, v24.16b, v26.16b
-	FMOVQ 112(R8), F26
+	FMOVQ 224(R9), F26
 	WORD $0x4e9aa6f0 // smmla v16.4s, v23.16b, v26.16b
 	WORD $0x4e9aa714 // smmla v20.4s, v24.16b, v26.16b
-	FMOVQ 1312(R8), F26
+	FMOVQ 144(R9), F26
 	WORD $0x4e9aa731 // smmla v17.4s, v25.16b, v26.16b
 	WORD $0x4e9aa775 // smmla v21.4s, v27.16b, v26.16b
-	FMOVQ 1328(R8), F26
+	FMOVQ 176(R9), F26
 	WORD $0x4e9aa732 // smmla v18.4s, v25.16b, v26.16b
 	WORD $0x4e9aa776 // smmla v22.4s, v27.16b, v26.16b
-	FMOVQ 1344(R8), F26
+	FMOVQ 208(R9), F26
 	WORD $0x4e9aa6f1 // smmla v17.4s, v23.16b, v26.16b
 	WORD $0x4e9aa715 // smmla v21.4s, v24.16b, v26.16b
-	FMOVQ 1360(R8), F26
+	FMOVQ 240(R9), F26
 	WORD $0x4e9aa6f2 // smmla v18.4s, v23.16b, v26.16b
 	WORD $0x4e9aa716 // smmla v22.4s, v24.16b, v26.16b
 	WORD $0x4ed039f7 // zip1 v23.2d, v15.2d, v16.2d
@@ -12623,9 +12684,9 @@ label4:
 	WORD $0x4ed47a73 // zip2 v19.2d, v19.2d, v20.2d
 	WORD $0x4ed63ab4 // zip1 v20.2d, v21.2d, v22.2d
 	WORD $0x4ed67ab5 // zip2 v21.2d, v21.2d, v22.2d
-	FMOVQ 128(R8), F22
-	FMOVQ 1376(R8), F24
-	FMOVS 372(R11), F25
+	FMOVQ 256(R9), F22
+	FMOVQ 272(R9), F24
+	FMOVS 372(R12), F25
 	WORD $0x4e040739 // dup v25.4s, v25.s[0]
 	WORD $0x4eb69ef7 // mul v23.4s, v23.4s, v22.4s
 	WORD $0x6eb946f7 // ushl v23.4s, v23.4s, v25.4s
@@ -12633,7 +12694,7 @@ label4:
 	WORD $0x4eb89e10 // mul v16.4s, v16.4s, v24.4s
 	WORD $0x6eb94610 // ushl v16.4s, v16.4s, v25.4s
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
-	FMOVS 776(R11), F16
+	FMOVS 776(R12), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
 	WORD $0x4eb69def // mul v15.4s, v15.4s, v22.4s
 	WORD $0x6eb045ef // ushl v15.4s, v15.4s, v16.4s
@@ -12641,7 +12702,7 @@ label4:
 	WORD $0x4eb89e31 // mul v17.4s, v17.4s, v24.4s
 	WORD $0x6eb04631 // ushl v17.4s, v17.4s, v16.4s
 	WORD $0x4eb18463 // add v3.4s, v3.4s, v17.4s
-	FMOVS 1180(R11), F15
+	FMOVS 1180(R12), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4eb69e52 // mul v18.4s, v18.4s, v22.4s
 	WORD $0x6eaf4652 // ushl v18.4s, v18.4s, v15.4s
@@ -12649,7 +12710,7 @@ label4:
 	WORD $0x4eb89e94 // mul v20.4s, v20.4s, v24.4s
 	WORD $0x6eaf4694 // ushl v20.4s, v20.4s, v15.4s
 	WORD $0x4eb484a5 // add v5.4s, v5.4s, v20.4s
-	FMOVS 1584(R11), F15
+	FMOVS 1584(R12), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4eb69e73 // mul v19.4s, v19.4s, v22.4s
 	WORD $0x6eaf4673 // ushl v19.4s, v19.4s, v15.4s
@@ -12657,53 +12718,53 @@ label4:
 	WORD $0x4eb89eb5 // mul v21.4s, v21.4s, v24.4s
 	WORD $0x6eaf46b5 // ushl v21.4s, v21.4s, v15.4s
 	WORD $0x4eb584e7 // add v7.4s, v7.4s, v21.4s
-	ADD $144, R8
-	ADD $32, R9
-	ADD $4, R11
-	SUBS $8, R12
+	ADD $288, R9
+	ADD $32, R10
+	ADD $4, R12
+	SUBS $8, R14
 	BGT label4
 	FMOVS 288(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1152(R5), F30
+	FMOVQ 2304(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2400(R5), F30
+	FMOVQ 2320(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 292(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1168(R5), F30
+	FMOVQ 2336(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2416(R5), F30
+	FMOVQ 2352(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 296(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1184(R5), F30
+	FMOVQ 2368(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2432(R5), F30
+	FMOVQ 2384(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 300(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1200(R5), F30
+	FMOVQ 2400(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2448(R5), F30
+	FMOVQ 2416(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -12713,10 +12774,10 @@ label4:
 	WORD $0x4ea01c12 // orr v18.16b, v0.16b, v0.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1232(R5), F30
+	FMOVQ 2464(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1216(R5), F30
+	FMOVQ 2432(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cde8 // fmla v8.4s, v15.4s, v18.4s
@@ -12726,52 +12787,52 @@ label4:
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2464(R5), F30
+	FMOVQ 2448(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cde9 // fmla v9.4s, v15.4s, v16.4s
 	FMOVS 692(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1152(R5), F30
+	FMOVQ 2304(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2400(R5), F30
+	FMOVQ 2320(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 696(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1168(R5), F30
+	FMOVQ 2336(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2416(R5), F30
+	FMOVQ 2352(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 700(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1184(R5), F30
+	FMOVQ 2368(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2432(R5), F30
+	FMOVQ 2384(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 704(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1200(R5), F30
+	FMOVQ 2400(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2448(R5), F30
+	FMOVQ 2416(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -12781,10 +12842,10 @@ label4:
 	WORD $0x4ea21c52 // orr v18.16b, v2.16b, v2.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1232(R5), F30
+	FMOVQ 2464(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1216(R5), F30
+	FMOVQ 2432(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdea // fmla v10.4s, v15.4s, v18.4s
@@ -12794,52 +12855,52 @@ label4:
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2464(R5), F30
+	FMOVQ 2448(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cdeb // fmla v11.4s, v15.4s, v16.4s
 	FMOVS 1096(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1152(R5), F30
+	FMOVQ 2304(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2400(R5), F30
+	FMOVQ 2320(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 1100(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1168(R5), F30
+	FMOVQ 2336(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2416(R5), F30
+	FMOVQ 2352(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 1104(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1184(R5), F30
+	FMOVQ 2368(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2432(R5), F30
+	FMOVQ 2384(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 1108(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1200(R5), F30
+	FMOVQ 2400(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2448(R5), F30
+	FMOVQ 2416(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -12849,10 +12910,10 @@ label4:
 	WORD $0x4ea41c92 // orr v18.16b, v4.16b, v4.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1232(R5), F30
+	FMOVQ 2464(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1216(R5), F30
+	FMOVQ 2432(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdec // fmla v12.4s, v15.4s, v18.4s
@@ -12862,23 +12923,47 @@ label4:
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2464(R5), F30
+	FMOVQ 2448(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cded // fmla v13.4s, v15.4s, v16.4s
 	FMOVS 1500(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1152(R5), F30
+	FMOVQ 2304(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2400(R5), F30
+	FMOVQ 2320(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 1504(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1168(R5), F30
+	FMOVQ 2336(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2352(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1508(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2368(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2384(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1512(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2400(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -12888,39 +12973,15 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1508(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1184(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2432(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1512(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1200(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2448(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 1516(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea61cd2 // orr v18.16b, v6.16b, v6.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1232(R5), F30
+	FMOVQ 2464(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1216(R5), F30
+	FMOVQ 2432(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdee // fmla v14.4s, v15.4s, v18.4s
@@ -12930,7 +12991,7 @@ label4:
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2464(R5), F30
+	FMOVQ 2448(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	FMOVQ 0(R13), F31
@@ -12939,7 +13000,7 @@ label4:
 	FMOVQ F16, 0(R13)
 	ADD $2496, R5
 	ADD $1616, R6
-	SUBS $1, R7
+	SUBS $1, R8
 	BGT label3
 	FMOVQ F8, 0(R1)
 	FMOVQ F9, 16(R1)
@@ -12960,8 +13021,8 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmVectorQ4KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorQ4KGradedSupers(SB), $48-56
+// func i8mmVectorQ4KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorQ4KGradedSupersx1(SB), $48-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 304(R19), F12
@@ -12973,18 +13034,18 @@ TEXT ·i8mmVectorQ4KGradedSupers(SB), $48-56
 	FMOVQ 400(R19), F18
 	FMOVQ 560(R19), F19
 	FMOVQ 32(R19), F20
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb41e80 // orr v0.16b, v20.16b, v20.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 0(R1), F2
@@ -13013,30 +13074,30 @@ label2:
 	WORD $0x4e0c00c5 // tbl v5.16b, {v6.16b}, v12.16b
 	FMOVS 288(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
-	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4e0d00c7 // tbl v7.16b, {v6.16b}, v13.16b
+	WORD $0x0e65c0ff // smull v31.4s, v7.4h, v5.4h
+	WORD $0x4e65c0e7 // smull2 v7.4s, v7.8h, v5.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4e0d00c5 // tbl v5.16b, {v6.16b}, v13.16b
 	FMOVS 292(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x4e0c0047 // tbl v7.16b, {v2.16b}, v12.16b
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4e0c0045 // tbl v5.16b, {v2.16b}, v12.16b
 	FMOVS 296(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x4e0d0047 // tbl v7.16b, {v2.16b}, v13.16b
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4e0d0045 // tbl v5.16b, {v2.16b}, v13.16b
 	FMOVS 300(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
 	FMOVQ F4, 0(R13)
 	FMOVQ F3, 16(R13)
 	FMOVQ 16(R1), F2
@@ -13044,16 +13105,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 16(R3), F3
-	FMOVQ 16(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 16(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 432(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
@@ -13061,17 +13122,17 @@ label2:
 	PRFM 432(R2), PLDL1KEEP
 	FMOVQ 32(R6), F3
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f83e0ca // sdot v10.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0aa // sdot v10.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08a // sdot v10.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8ea // sdot v10.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8ca // sdot v10.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -13082,42 +13143,42 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 32(R3), F3
-	FMOVQ 32(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 32(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 432(R3), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x4f88e069 // sdot v9.4s, v3.16b, v8.4b[0]
 	PRFM 432(R4), PLDL1KEEP
 	FMOVQ 48(R6), F3
-	WORD $0x4f83e0ca // sdot v10.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0aa // sdot v10.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08a // sdot v10.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8ea // sdot v10.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8ca // sdot v10.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
 	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
-	FMOVS 372(R6), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 372(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4ea49d29 // mul v9.4s, v9.4s, v4.4s
-	WORD $0x6ea64529 // ushl v9.4s, v9.4s, v6.4s
+	WORD $0x6ea54529 // ushl v9.4s, v9.4s, v5.4s
 	WORD $0x4fa3e84a // sdot v10.4s, v2.16b, v3.4b[3]
 	FMOVQ 0(R13), F2
 	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
@@ -13131,16 +13192,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 48(R3), F3
-	FMOVQ 48(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 48(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 496(R1), PLDL1KEEP
 	FMOVQ 64(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -13148,17 +13209,17 @@ label2:
 	PRFM 496(R2), PLDL1KEEP
 	FMOVQ 96(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -13169,42 +13230,42 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 64(R3), F3
-	FMOVQ 64(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 64(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 496(R3), PLDL1KEEP
 	FMOVQ 80(R6), F8
 	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
 	PRFM 496(R4), PLDL1KEEP
 	FMOVQ 112(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
 	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
-	FMOVS 380(R6), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 380(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
-	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x6ea5454a // ushl v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x4fa3e84b // sdot v11.4s, v2.16b, v3.4b[3]
 	FMOVQ 0(R13), F2
@@ -13219,16 +13280,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 80(R3), F3
-	FMOVQ 80(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 80(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 560(R1), PLDL1KEEP
 	FMOVQ 128(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -13236,17 +13297,17 @@ label2:
 	PRFM 560(R2), PLDL1KEEP
 	FMOVQ 160(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -13257,42 +13318,42 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 96(R3), F3
-	FMOVQ 96(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 96(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 560(R3), PLDL1KEEP
 	FMOVQ 144(R6), F8
 	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
 	PRFM 560(R4), PLDL1KEEP
 	FMOVQ 176(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
 	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
-	FMOVS 388(R6), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 388(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
-	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x6ea5454a // ushl v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x4fa3e84b // sdot v11.4s, v2.16b, v3.4b[3]
 	FMOVQ 16(R13), F2
@@ -13307,32 +13368,32 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 112(R3), F3
-	FMOVQ 112(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 112(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 192(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
 	FMOVQ 224(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -13343,40 +13404,40 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 128(R3), F3
-	FMOVQ 128(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 128(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 208(R6), F8
 	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
 	FMOVQ 240(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
 	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
-	FMOVS 396(R6), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 396(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
-	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x6ea5454a // ushl v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x4fa3e84b // sdot v11.4s, v2.16b, v3.4b[3]
 	FMOVQ 16(R13), F2
@@ -13409,9 +13470,9 @@ label2:
 	FMOVS 304(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
-	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
+	WORD $0x6ea0f8ff // fneg v31.4s, v7.4s
 	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
@@ -13422,19 +13483,22 @@ label2:
 	ADD $404, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -13486,13 +13550,13 @@ label1:
 	WORD $0x4e301ca5 // and v5.16b, v5.16b, v16.16b
 	WORD $0x4ea41c21 // orr v1.16b, v1.16b, v4.16b
 	WORD $0x4e0900a4 // tbl v4.16b, {v5.16b}, v9.16b
-	FMOVQ F4, 1152(R5)
+	FMOVQ F4, 2304(R5)
 	WORD $0x4e0a00a4 // tbl v4.16b, {v5.16b}, v10.16b
-	FMOVQ F4, 1168(R5)
+	FMOVQ F4, 2336(R5)
 	WORD $0x4e090024 // tbl v4.16b, {v1.16b}, v9.16b
-	FMOVQ F4, 1184(R5)
+	FMOVQ F4, 2368(R5)
 	WORD $0x4e0a0024 // tbl v4.16b, {v1.16b}, v10.16b
-	FMOVQ F4, 1200(R5)
+	FMOVQ F4, 2400(R5)
 	FMOVQ F3, 0(R13)
 	FMOVQ F2, 16(R13)
 	FMOVQ 16(R1), F1
@@ -13549,7 +13613,7 @@ label1:
 	PRFM 528(R1), PLDL1KEEP
 	FMOVQ 0(R13), F6
 	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
-	FMOVQ F6, 128(R5)
+	FMOVQ F6, 256(R5)
 	FMOVQ 32(R13), F6
 	WORD $0x4f1354c6 // shl v6.8h, v6.8h, #3
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
@@ -13557,7 +13621,7 @@ label1:
 	PRFM 528(R2), PLDL1KEEP
 	FMOVQ 0(R13), F6
 	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
-	FMOVQ F6, 272(R5)
+	FMOVQ F6, 544(R5)
 	WORD $0x4e201c66 // and v6.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -13568,15 +13632,15 @@ label1:
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
 	FMOVQ F7, 0(R5)
-	FMOVQ F2, 16(R5)
+	FMOVQ F2, 32(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 144(R5)
-	FMOVQ F4, 160(R5)
+	FMOVQ F2, 288(R5)
+	FMOVQ F4, 320(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -13597,16 +13661,16 @@ label1:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 32(R5)
-	FMOVQ F2, 48(R5)
+	FMOVQ F4, 64(R5)
+	FMOVQ F2, 96(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 176(R5)
-	FMOVQ F5, 192(R5)
+	FMOVQ F2, 352(R5)
+	FMOVQ F5, 384(R5)
 	FMOVQ 64(R1), F1
 	FMOVQ 64(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -13641,16 +13705,16 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 64(R5)
-	FMOVQ F2, 80(R5)
+	FMOVQ F7, 128(R5)
+	FMOVQ F2, 160(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 208(R5)
-	FMOVQ F4, 224(R5)
+	FMOVQ F2, 416(R5)
+	FMOVQ F4, 448(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -13671,16 +13735,16 @@ label1:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 96(R5)
-	FMOVQ F2, 112(R5)
+	FMOVQ F4, 192(R5)
+	FMOVQ F2, 224(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 240(R5)
-	FMOVQ F5, 256(R5)
+	FMOVQ F2, 480(R5)
+	FMOVQ F5, 512(R5)
 	FMOVQ 80(R1), F1
 	FMOVQ 80(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -13703,7 +13767,7 @@ label1:
 	PRFM 592(R1), PLDL1KEEP
 	FMOVQ 0(R13), F6
 	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
-	FMOVQ F6, 416(R5)
+	FMOVQ F6, 832(R5)
 	FMOVQ 32(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
@@ -13711,7 +13775,7 @@ label1:
 	PRFM 592(R2), PLDL1KEEP
 	FMOVQ 0(R13), F6
 	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
-	FMOVQ F6, 560(R5)
+	FMOVQ F6, 1120(R5)
 	WORD $0x4e201c66 // and v6.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -13721,16 +13785,16 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 288(R5)
-	FMOVQ F2, 304(R5)
+	FMOVQ F7, 576(R5)
+	FMOVQ F2, 608(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 432(R5)
-	FMOVQ F4, 448(R5)
+	FMOVQ F2, 864(R5)
+	FMOVQ F4, 896(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -13751,16 +13815,16 @@ label1:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 320(R5)
-	FMOVQ F2, 336(R5)
+	FMOVQ F4, 640(R5)
+	FMOVQ F2, 672(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 464(R5)
-	FMOVQ F5, 480(R5)
+	FMOVQ F2, 928(R5)
+	FMOVQ F5, 960(R5)
 	FMOVQ 96(R1), F1
 	FMOVQ 96(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -13795,16 +13859,16 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 352(R5)
-	FMOVQ F2, 368(R5)
+	FMOVQ F7, 704(R5)
+	FMOVQ F2, 736(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 496(R5)
-	FMOVQ F4, 512(R5)
+	FMOVQ F2, 992(R5)
+	FMOVQ F4, 1024(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -13825,16 +13889,16 @@ label1:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 384(R5)
-	FMOVQ F2, 400(R5)
+	FMOVQ F4, 768(R5)
+	FMOVQ F2, 800(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 528(R5)
-	FMOVQ F5, 544(R5)
+	FMOVQ F2, 1056(R5)
+	FMOVQ F5, 1088(R5)
 	FMOVQ 112(R1), F1
 	FMOVQ 112(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -13856,7 +13920,7 @@ label1:
 	PRFM 656(R1), PLDL1KEEP
 	FMOVQ 16(R13), F6
 	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
-	FMOVQ F6, 704(R5)
+	FMOVQ F6, 1408(R5)
 	FMOVQ 32(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
@@ -13864,7 +13928,7 @@ label1:
 	PRFM 656(R2), PLDL1KEEP
 	FMOVQ 16(R13), F6
 	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
-	FMOVQ F6, 848(R5)
+	FMOVQ F6, 1696(R5)
 	WORD $0x4e201c66 // and v6.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -13873,16 +13937,16 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 576(R5)
-	FMOVQ F2, 592(R5)
+	FMOVQ F7, 1152(R5)
+	FMOVQ F2, 1184(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 720(R5)
-	FMOVQ F4, 736(R5)
+	FMOVQ F2, 1440(R5)
+	FMOVQ F4, 1472(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -13901,16 +13965,16 @@ label1:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 608(R5)
-	FMOVQ F2, 624(R5)
+	FMOVQ F4, 1216(R5)
+	FMOVQ F2, 1248(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 752(R5)
-	FMOVQ F5, 768(R5)
+	FMOVQ F2, 1504(R5)
+	FMOVQ F5, 1536(R5)
 	FMOVQ 128(R1), F1
 	FMOVQ 128(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -13943,16 +14007,16 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 640(R5)
-	FMOVQ F2, 656(R5)
+	FMOVQ F7, 1280(R5)
+	FMOVQ F2, 1312(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 784(R5)
-	FMOVQ F4, 800(R5)
+	FMOVQ F2, 1568(R5)
+	FMOVQ F4, 1600(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -13971,16 +14035,16 @@ label1:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 672(R5)
-	FMOVQ F2, 688(R5)
+	FMOVQ F4, 1344(R5)
+	FMOVQ F2, 1376(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 816(R5)
-	FMOVQ F5, 832(R5)
+	FMOVQ F2, 1632(R5)
+	FMOVQ F5, 1664(R5)
 	FMOVQ 144(R1), F1
 	FMOVQ 144(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -14002,14 +14066,14 @@ label1:
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ 16(R13), F6
 	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
-	FMOVQ F6, 992(R5)
+	FMOVQ F6, 1984(R5)
 	FMOVQ 32(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	FMOVQ 16(R13), F6
 	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
-	FMOVQ F6, 1136(R5)
+	FMOVQ F6, 2272(R5)
 	WORD $0x4e201c66 // and v6.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -14019,16 +14083,16 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 864(R5)
-	FMOVQ F2, 880(R5)
+	FMOVQ F7, 1728(R5)
+	FMOVQ F2, 1760(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 1008(R5)
-	FMOVQ F4, 1024(R5)
+	FMOVQ F2, 2016(R5)
+	FMOVQ F4, 2048(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -14049,16 +14113,16 @@ label1:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 896(R5)
-	FMOVQ F2, 912(R5)
+	FMOVQ F4, 1792(R5)
+	FMOVQ F2, 1824(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 1040(R5)
-	FMOVQ F5, 1056(R5)
+	FMOVQ F2, 2080(R5)
+	FMOVQ F5, 2112(R5)
 	FMOVQ 160(R1), F1
 	FMOVQ 160(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -14091,16 +14155,16 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 928(R5)
-	FMOVQ F2, 944(R5)
+	FMOVQ F7, 1856(R5)
+	FMOVQ F2, 1888(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 1072(R5)
-	FMOVQ F4, 1088(R5)
+	FMOVQ F2, 2144(R5)
+	FMOVQ F4, 2176(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -14121,16 +14185,16 @@ label1:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 960(R5)
-	FMOVQ F2, 976(R5)
+	FMOVQ F4, 1920(R5)
+	FMOVQ F2, 1952(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 1104(R5)
-	FMOVQ F5, 1120(R5)
+	FMOVQ F2, 2208(R5)
+	FMOVQ F5, 2240(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -14151,8 +14215,8 @@ label1:
 	MOVHU 2(R4), R20
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	FMOVQ F1, 1216(R5)
-	FMOVQ F2, 1232(R5)
+	FMOVQ F1, 2432(R5)
+	FMOVQ F2, 2464(R5)
 	ADD $176, R1
 	ADD $176, R2
 	ADD $176, R3
@@ -14162,8 +14226,8 @@ label1:
 	BGT label1
 	RET
 
-// func i8mmVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorQ5K(SB), $176-56
+// func i8mmVectorQ5Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorQ5Kx1(SB), $176-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 576(R19), F13
@@ -14176,18 +14240,18 @@ TEXT ·i8mmVectorQ5K(SB), $176-56
 	FMOVQ 400(R19), F20
 	FMOVQ 560(R19), F21
 	FMOVQ 32(R19), F22
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb61ec0 // orr v0.16b, v22.16b, v22.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 0(R1), F2
@@ -14216,30 +14280,30 @@ label2:
 	WORD $0x4e0e00c5 // tbl v5.16b, {v6.16b}, v14.16b
 	FMOVS 288(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
-	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4e0f00c7 // tbl v7.16b, {v6.16b}, v15.16b
+	WORD $0x0e65c0ff // smull v31.4s, v7.4h, v5.4h
+	WORD $0x4e65c0e7 // smull2 v7.4s, v7.8h, v5.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4e0f00c5 // tbl v5.16b, {v6.16b}, v15.16b
 	FMOVS 292(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x4e0e0047 // tbl v7.16b, {v2.16b}, v14.16b
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4e0e0045 // tbl v5.16b, {v2.16b}, v14.16b
 	FMOVS 296(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x4e0f0047 // tbl v7.16b, {v2.16b}, v15.16b
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4e0f0045 // tbl v5.16b, {v2.16b}, v15.16b
 	FMOVS 300(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
 	FMOVQ F4, 0(R13)
 	FMOVQ F3, 16(R13)
 	FMOVQ 16(R1), F2
@@ -14247,48 +14311,48 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 16(R3), F3
-	FMOVQ 16(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 16(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ F6, 32(R13)
+	FMOVQ F5, 32(R13)
 	FMOVQ F4, 48(R13)
-	FMOVQ F7, 64(R13)
+	FMOVQ F6, 64(R13)
 	FMOVQ F2, 80(R13)
 	FMOVQ 32(R1), F2
 	FMOVQ 32(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 32(R3), F3
-	FMOVQ 32(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 32(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ F6, 96(R13)
+	FMOVQ F5, 96(R13)
 	FMOVQ F4, 112(R13)
-	FMOVQ F7, 128(R13)
+	FMOVQ F6, 128(R13)
 	FMOVQ F2, 144(R13)
 	FMOVQ 48(R1), F2
 	FMOVQ 48(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 48(R3), F3
-	FMOVQ 48(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 48(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 32(R13), F8
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -14300,44 +14364,44 @@ label2:
 	FMOVQ 32(R13), F3
 	WORD $0x4f135463 // shl v3.8h, v3.8h, #3
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 528(R2), PLDL1KEEP
 	FMOVQ 32(R6), F3
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f83e0ca // sdot v10.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0aa // sdot v10.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F11
 	WORD $0x4f14556b // shl v11.8h, v11.8h, #4
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
-	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
-	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
-	FMOVQ 48(R13), F6
-	WORD $0x4f1354c6 // shl v6.8h, v6.8h, #3
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eab1ca5 // orr v5.16b, v5.16b, v11.16b
+	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
+	FMOVQ 48(R13), F5
+	WORD $0x4f1354a5 // shl v5.8h, v5.8h, #3
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08a // sdot v10.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 64(R13), F6
-	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 64(R13), F5
+	WORD $0x4f1454a5 // shl v5.8h, v5.8h, #4
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
 	FMOVQ 64(R13), F4
 	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8ea // sdot v10.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8ca // sdot v10.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 80(R13), F6
-	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 80(R13), F5
+	WORD $0x4f1454a5 // shl v5.8h, v5.8h, #4
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
 	FMOVQ 80(R13), F4
 	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
@@ -14349,16 +14413,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 64(R3), F3
-	FMOVQ 64(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 64(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 96(R13), F8
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -14369,43 +14433,43 @@ label2:
 	FMOVQ 96(R13), F3
 	WORD $0x4f135463 // shl v3.8h, v3.8h, #3
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 528(R4), PLDL1KEEP
 	FMOVQ 48(R6), F3
-	WORD $0x4f83e0ca // sdot v10.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0aa // sdot v10.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F11
 	WORD $0x4f14556b // shl v11.8h, v11.8h, #4
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
-	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
-	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
-	FMOVQ 112(R13), F6
-	WORD $0x4f1354c6 // shl v6.8h, v6.8h, #3
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eab1ca5 // orr v5.16b, v5.16b, v11.16b
+	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
+	FMOVQ 112(R13), F5
+	WORD $0x4f1354a5 // shl v5.8h, v5.8h, #3
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08a // sdot v10.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 128(R13), F6
-	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 128(R13), F5
+	WORD $0x4f1454a5 // shl v5.8h, v5.8h, #4
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
 	FMOVQ 128(R13), F4
 	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8ea // sdot v10.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8ca // sdot v10.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 144(R13), F6
-	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 144(R13), F5
+	WORD $0x4f1454a5 // shl v5.8h, v5.8h, #4
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
 	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
@@ -14424,16 +14488,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 80(R3), F3
-	FMOVQ 80(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 80(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 32(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -14445,44 +14509,44 @@ label2:
 	FMOVQ 32(R13), F3
 	WORD $0x4f115463 // shl v3.8h, v3.8h, #1
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 592(R2), PLDL1KEEP
 	FMOVQ 96(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F12
 	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 48(R13), F6
-	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 48(R13), F5
+	WORD $0x4f1154a5 // shl v5.8h, v5.8h, #1
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 64(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 64(R13), F5
+	WORD $0x4f1254a5 // shl v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 64(R13), F4
 	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 80(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 80(R13), F5
+	WORD $0x4f1254a5 // shl v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 80(R13), F4
 	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
@@ -14494,16 +14558,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 96(R3), F3
-	FMOVQ 96(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 96(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 96(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -14514,43 +14578,43 @@ label2:
 	FMOVQ 96(R13), F3
 	WORD $0x4f115463 // shl v3.8h, v3.8h, #1
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 592(R4), PLDL1KEEP
 	FMOVQ 112(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F12
 	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 112(R13), F6
-	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 112(R13), F5
+	WORD $0x4f1154a5 // shl v5.8h, v5.8h, #1
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 128(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 128(R13), F5
+	WORD $0x4f1254a5 // shl v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 128(R13), F4
 	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 144(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 144(R13), F5
+	WORD $0x4f1254a5 // shl v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
 	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
@@ -14570,16 +14634,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 112(R3), F3
-	FMOVQ 112(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 112(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 32(R13), F8
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
@@ -14590,41 +14654,41 @@ label2:
 	FMOVQ 32(R13), F3
 	WORD $0x6f1f0463 // ushr v3.8h, v3.8h, #1
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 656(R2), PLDL1KEEP
 	FMOVQ 160(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F12
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 48(R13), F6
-	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 48(R13), F5
+	WORD $0x6f1f04a5 // ushr v5.8h, v5.8h, #1
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 64(R13), F6
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 64(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 64(R13), F4
 	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 80(R13), F6
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 80(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 80(R13), F4
 	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
@@ -14636,16 +14700,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 128(R3), F3
-	FMOVQ 128(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 128(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 96(R13), F8
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
@@ -14655,40 +14719,40 @@ label2:
 	FMOVQ 96(R13), F3
 	WORD $0x6f1f0463 // ushr v3.8h, v3.8h, #1
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 656(R4), PLDL1KEEP
 	FMOVQ 176(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F12
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 112(R13), F6
-	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 112(R13), F5
+	WORD $0x6f1f04a5 // ushr v5.8h, v5.8h, #1
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 128(R13), F6
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 128(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 128(R13), F4
 	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 144(R13), F6
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 144(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
 	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
@@ -14708,16 +14772,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 144(R3), F3
-	FMOVQ 144(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 144(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 32(R13), F8
 	WORD $0x6f1e0508 // ushr v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -14728,43 +14792,43 @@ label2:
 	FMOVQ 32(R13), F3
 	WORD $0x6f1d0463 // ushr v3.8h, v3.8h, #3
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	FMOVQ 224(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F12
 	WORD $0x6f1e058c // ushr v12.8h, v12.8h, #2
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 48(R13), F6
-	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 48(R13), F5
+	WORD $0x6f1d04a5 // ushr v5.8h, v5.8h, #3
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 64(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 64(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 64(R13), F4
 	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 80(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 80(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 80(R13), F4
 	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
@@ -14776,16 +14840,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 160(R3), F3
-	FMOVQ 160(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 160(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 96(R13), F8
 	WORD $0x6f1e0508 // ushr v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -14795,42 +14859,42 @@ label2:
 	FMOVQ 96(R13), F3
 	WORD $0x6f1d0463 // ushr v3.8h, v3.8h, #3
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	FMOVQ 240(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F12
 	WORD $0x6f1e058c // ushr v12.8h, v12.8h, #2
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 112(R13), F6
-	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 112(R13), F5
+	WORD $0x6f1d04a5 // ushr v5.8h, v5.8h, #3
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 128(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 128(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 128(R13), F4
 	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 144(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 144(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
 	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
@@ -14868,9 +14932,9 @@ label2:
 	FMOVS 304(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
-	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
+	WORD $0x6ea0f8ff // fneg v31.4s, v7.4s
 	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
@@ -14881,24 +14945,27 @@ label2:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
-// func i8mmVectorQ5KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorQ5KGradedSupers(SB), $176-56
+// func i8mmVectorQ5KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorQ5KGradedSupersx1(SB), $176-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 576(R19), F13
@@ -14911,18 +14978,18 @@ TEXT ·i8mmVectorQ5KGradedSupers(SB), $176-56
 	FMOVQ 400(R19), F20
 	FMOVQ 560(R19), F21
 	FMOVQ 32(R19), F22
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb61ec0 // orr v0.16b, v22.16b, v22.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 0(R1), F2
@@ -14951,30 +15018,30 @@ label2:
 	WORD $0x4e0e00c5 // tbl v5.16b, {v6.16b}, v14.16b
 	FMOVS 288(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
-	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4e0f00c7 // tbl v7.16b, {v6.16b}, v15.16b
+	WORD $0x0e65c0ff // smull v31.4s, v7.4h, v5.4h
+	WORD $0x4e65c0e7 // smull2 v7.4s, v7.8h, v5.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4e0f00c5 // tbl v5.16b, {v6.16b}, v15.16b
 	FMOVS 292(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x4e0e0047 // tbl v7.16b, {v2.16b}, v14.16b
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4e0e0045 // tbl v5.16b, {v2.16b}, v14.16b
 	FMOVS 296(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x4e0f0047 // tbl v7.16b, {v2.16b}, v15.16b
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4e0f0045 // tbl v5.16b, {v2.16b}, v15.16b
 	FMOVS 300(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
 	FMOVQ F4, 0(R13)
 	FMOVQ F3, 16(R13)
 	FMOVQ 16(R1), F2
@@ -14982,48 +15049,48 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 16(R3), F3
-	FMOVQ 16(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 16(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ F6, 32(R13)
+	FMOVQ F5, 32(R13)
 	FMOVQ F4, 48(R13)
-	FMOVQ F7, 64(R13)
+	FMOVQ F6, 64(R13)
 	FMOVQ F2, 80(R13)
 	FMOVQ 32(R1), F2
 	FMOVQ 32(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 32(R3), F3
-	FMOVQ 32(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 32(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ F6, 96(R13)
+	FMOVQ F5, 96(R13)
 	FMOVQ F4, 112(R13)
-	FMOVQ F7, 128(R13)
+	FMOVQ F6, 128(R13)
 	FMOVQ F2, 144(R13)
 	FMOVQ 48(R1), F2
 	FMOVQ 48(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 48(R3), F3
-	FMOVQ 48(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 48(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 32(R13), F8
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -15035,44 +15102,44 @@ label2:
 	FMOVQ 32(R13), F3
 	WORD $0x4f135463 // shl v3.8h, v3.8h, #3
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 528(R2), PLDL1KEEP
 	FMOVQ 32(R6), F3
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f83e0ca // sdot v10.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0aa // sdot v10.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F11
 	WORD $0x4f14556b // shl v11.8h, v11.8h, #4
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
-	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
-	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
-	FMOVQ 48(R13), F6
-	WORD $0x4f1354c6 // shl v6.8h, v6.8h, #3
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eab1ca5 // orr v5.16b, v5.16b, v11.16b
+	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
+	FMOVQ 48(R13), F5
+	WORD $0x4f1354a5 // shl v5.8h, v5.8h, #3
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08a // sdot v10.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 64(R13), F6
-	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 64(R13), F5
+	WORD $0x4f1454a5 // shl v5.8h, v5.8h, #4
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
 	FMOVQ 64(R13), F4
 	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8ea // sdot v10.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8ca // sdot v10.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 80(R13), F6
-	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 80(R13), F5
+	WORD $0x4f1454a5 // shl v5.8h, v5.8h, #4
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
 	FMOVQ 80(R13), F4
 	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
@@ -15084,16 +15151,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 64(R3), F3
-	FMOVQ 64(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 64(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 96(R13), F8
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -15104,50 +15171,50 @@ label2:
 	FMOVQ 96(R13), F3
 	WORD $0x4f135463 // shl v3.8h, v3.8h, #3
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 528(R4), PLDL1KEEP
 	FMOVQ 48(R6), F3
-	WORD $0x4f83e0ca // sdot v10.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0aa // sdot v10.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F11
 	WORD $0x4f14556b // shl v11.8h, v11.8h, #4
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
-	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
-	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
-	FMOVQ 112(R13), F6
-	WORD $0x4f1354c6 // shl v6.8h, v6.8h, #3
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eab1ca5 // orr v5.16b, v5.16b, v11.16b
+	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
+	FMOVQ 112(R13), F5
+	WORD $0x4f1354a5 // shl v5.8h, v5.8h, #3
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08a // sdot v10.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 128(R13), F6
-	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 128(R13), F5
+	WORD $0x4f1454a5 // shl v5.8h, v5.8h, #4
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
 	FMOVQ 128(R13), F4
 	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8ea // sdot v10.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8ca // sdot v10.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 144(R13), F6
-	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 144(R13), F5
+	WORD $0x4f1454a5 // shl v5.8h, v5.8h, #4
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
 	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
-	FMOVS 372(R6), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 372(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4ea49d29 // mul v9.4s, v9.4s, v4.4s
-	WORD $0x6ea64529 // ushl v9.4s, v9.4s, v6.4s
+	WORD $0x6ea54529 // ushl v9.4s, v9.4s, v5.4s
 	FMOVQ 144(R13), F4
 	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
@@ -15165,16 +15232,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 80(R3), F3
-	FMOVQ 80(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 80(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 32(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -15186,44 +15253,44 @@ label2:
 	FMOVQ 32(R13), F3
 	WORD $0x4f115463 // shl v3.8h, v3.8h, #1
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 592(R2), PLDL1KEEP
 	FMOVQ 96(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F12
 	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 48(R13), F6
-	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 48(R13), F5
+	WORD $0x4f1154a5 // shl v5.8h, v5.8h, #1
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 64(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 64(R13), F5
+	WORD $0x4f1254a5 // shl v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 64(R13), F4
 	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 80(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 80(R13), F5
+	WORD $0x4f1254a5 // shl v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 80(R13), F4
 	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
@@ -15235,16 +15302,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 96(R3), F3
-	FMOVQ 96(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 96(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 96(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -15255,50 +15322,50 @@ label2:
 	FMOVQ 96(R13), F3
 	WORD $0x4f115463 // shl v3.8h, v3.8h, #1
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 592(R4), PLDL1KEEP
 	FMOVQ 112(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F12
 	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 112(R13), F6
-	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 112(R13), F5
+	WORD $0x4f1154a5 // shl v5.8h, v5.8h, #1
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 128(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 128(R13), F5
+	WORD $0x4f1254a5 // shl v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 128(R13), F4
 	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 144(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 144(R13), F5
+	WORD $0x4f1254a5 // shl v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
 	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
-	FMOVS 380(R6), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 380(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
-	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x6ea5454a // ushl v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 144(R13), F4
 	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
@@ -15317,16 +15384,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 112(R3), F3
-	FMOVQ 112(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 112(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 32(R13), F8
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
@@ -15337,41 +15404,41 @@ label2:
 	FMOVQ 32(R13), F3
 	WORD $0x6f1f0463 // ushr v3.8h, v3.8h, #1
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 656(R2), PLDL1KEEP
 	FMOVQ 160(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F12
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 48(R13), F6
-	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 48(R13), F5
+	WORD $0x6f1f04a5 // ushr v5.8h, v5.8h, #1
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 64(R13), F6
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 64(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 64(R13), F4
 	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 80(R13), F6
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 80(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 80(R13), F4
 	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
@@ -15383,16 +15450,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 128(R3), F3
-	FMOVQ 128(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 128(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 96(R13), F8
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
@@ -15402,47 +15469,47 @@ label2:
 	FMOVQ 96(R13), F3
 	WORD $0x6f1f0463 // ushr v3.8h, v3.8h, #1
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 656(R4), PLDL1KEEP
 	FMOVQ 176(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F12
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 112(R13), F6
-	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 112(R13), F5
+	WORD $0x6f1f04a5 // ushr v5.8h, v5.8h, #1
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 128(R13), F6
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 128(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 128(R13), F4
 	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 144(R13), F6
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 144(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
 	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
-	FMOVS 388(R6), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 388(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
-	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x6ea5454a // ushl v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 144(R13), F4
 	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
@@ -15461,16 +15528,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 144(R3), F3
-	FMOVQ 144(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 144(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 32(R13), F8
 	WORD $0x6f1e0508 // ushr v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -15481,43 +15548,43 @@ label2:
 	FMOVQ 32(R13), F3
 	WORD $0x6f1d0463 // ushr v3.8h, v3.8h, #3
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	FMOVQ 224(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F12
 	WORD $0x6f1e058c // ushr v12.8h, v12.8h, #2
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 48(R13), F6
-	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 48(R13), F5
+	WORD $0x6f1d04a5 // ushr v5.8h, v5.8h, #3
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 64(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 64(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 64(R13), F4
 	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 80(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 80(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 80(R13), F4
 	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
@@ -15529,16 +15596,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 160(R3), F3
-	FMOVQ 160(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 160(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 96(R13), F8
 	WORD $0x6f1e0508 // ushr v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -15548,49 +15615,49 @@ label2:
 	FMOVQ 96(R13), F3
 	WORD $0x6f1d0463 // ushr v3.8h, v3.8h, #3
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	FMOVQ 240(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F12
 	WORD $0x6f1e058c // ushr v12.8h, v12.8h, #2
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 112(R13), F6
-	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 112(R13), F5
+	WORD $0x6f1d04a5 // ushr v5.8h, v5.8h, #3
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 128(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 128(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 128(R13), F4
 	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 144(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 144(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
 	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
-	FMOVS 396(R6), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 396(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
-	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x6ea5454a // ushl v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 144(R13), F4
 	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
@@ -15627,9 +15694,9 @@ label2:
 	FMOVS 304(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
-	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
+	WORD $0x6ea0f8ff // fneg v31.4s, v7.4s
 	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
@@ -15640,19 +15707,22 @@ label2:
 	ADD $404, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -15698,35 +15768,35 @@ label1:
 	FMOVQ 0(R13), F1
 	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1280(R5)
+	FMOVQ F1, 2560(R5)
 	FMOVQ 0(R13), F1
 	WORD $0x4e0a0021 // tbl v1.16b, {v1.16b}, v10.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1296(R5)
+	FMOVQ F1, 2592(R5)
 	FMOVQ 16(R13), F1
 	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1312(R5)
+	FMOVQ F1, 2624(R5)
 	FMOVQ 16(R13), F1
 	WORD $0x4e0a0021 // tbl v1.16b, {v1.16b}, v10.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1328(R5)
+	FMOVQ F1, 2656(R5)
 	FMOVQ 32(R13), F1
 	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1344(R5)
+	FMOVQ F1, 2688(R5)
 	FMOVQ 32(R13), F1
 	WORD $0x4e0a0021 // tbl v1.16b, {v1.16b}, v10.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1360(R5)
+	FMOVQ F1, 2720(R5)
 	FMOVQ 48(R13), F1
 	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1376(R5)
+	FMOVQ F1, 2752(R5)
 	FMOVQ 48(R13), F1
 	WORD $0x4e0a0021 // tbl v1.16b, {v1.16b}, v10.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1392(R5)
+	FMOVQ F1, 2784(R5)
 	FMOVQ 128(R1), F1
 	FMOVQ 128(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -15766,7 +15836,7 @@ label1:
 	FMOVQ 0(R13), F6
 	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 64(R5)
+	FMOVQ F6, 128(R5)
 	FMOVQ 64(R13), F6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
@@ -15774,7 +15844,7 @@ label1:
 	FMOVQ 16(R13), F6
 	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 384(R5)
+	FMOVQ F6, 768(R5)
 	WORD $0x4e201c66 // and v6.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -15785,14 +15855,14 @@ label1:
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
 	FMOVQ F7, 0(R5)
-	FMOVQ F2, 16(R5)
+	FMOVQ F2, 32(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 320(R5)
-	FMOVQ F4, 336(R5)
+	FMOVQ F2, 640(R5)
+	FMOVQ F4, 672(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -15812,15 +15882,15 @@ label1:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 32(R5)
-	FMOVQ F2, 48(R5)
+	FMOVQ F4, 64(R5)
+	FMOVQ F2, 96(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 352(R5)
-	FMOVQ F5, 368(R5)
+	FMOVQ F2, 704(R5)
+	FMOVQ F5, 736(R5)
 	FMOVQ 32(R1), F1
 	FMOVQ 32(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -15844,7 +15914,7 @@ label1:
 	FMOVQ 0(R13), F6
 	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 224(R5)
+	FMOVQ F6, 448(R5)
 	FMOVQ 64(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
@@ -15853,7 +15923,7 @@ label1:
 	FMOVQ 16(R13), F6
 	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 544(R5)
+	FMOVQ F6, 1088(R5)
 	WORD $0x4e201c66 // and v6.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -15863,16 +15933,16 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 160(R5)
-	FMOVQ F2, 176(R5)
+	FMOVQ F7, 320(R5)
+	FMOVQ F2, 352(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 480(R5)
-	FMOVQ F4, 496(R5)
+	FMOVQ F2, 960(R5)
+	FMOVQ F4, 992(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -15893,16 +15963,16 @@ label1:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 192(R5)
-	FMOVQ F2, 208(R5)
+	FMOVQ F4, 384(R5)
+	FMOVQ F2, 416(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 512(R5)
-	FMOVQ F5, 528(R5)
+	FMOVQ F2, 1024(R5)
+	FMOVQ F5, 1056(R5)
 	FMOVQ 144(R1), F1
 	FMOVQ 144(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -15942,7 +16012,7 @@ label1:
 	FMOVQ 0(R13), F6
 	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 144(R5)
+	FMOVQ F6, 288(R5)
 	FMOVQ 128(R13), F6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
@@ -15950,7 +16020,7 @@ label1:
 	FMOVQ 16(R13), F6
 	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 464(R5)
+	FMOVQ F6, 928(R5)
 	WORD $0x4e201c66 // and v6.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -15960,15 +16030,15 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 80(R5)
-	FMOVQ F2, 96(R5)
+	FMOVQ F7, 160(R5)
+	FMOVQ F2, 192(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 400(R5)
-	FMOVQ F4, 416(R5)
+	FMOVQ F2, 800(R5)
+	FMOVQ F4, 832(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -15988,15 +16058,15 @@ label1:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 112(R5)
-	FMOVQ F2, 128(R5)
+	FMOVQ F4, 224(R5)
+	FMOVQ F2, 256(R5)
 	FMOVQ 176(R13), F2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 432(R5)
-	FMOVQ F5, 448(R5)
+	FMOVQ F2, 864(R5)
+	FMOVQ F5, 896(R5)
 	FMOVQ 48(R1), F1
 	FMOVQ 48(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -16020,7 +16090,7 @@ label1:
 	FMOVQ 0(R13), F6
 	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 304(R5)
+	FMOVQ F6, 608(R5)
 	FMOVQ 128(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
@@ -16029,7 +16099,7 @@ label1:
 	FMOVQ 16(R13), F6
 	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 624(R5)
+	FMOVQ F6, 1248(R5)
 	WORD $0x4e201c66 // and v6.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -16039,16 +16109,16 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 240(R5)
-	FMOVQ F2, 256(R5)
+	FMOVQ F7, 480(R5)
+	FMOVQ F2, 512(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 560(R5)
-	FMOVQ F4, 576(R5)
+	FMOVQ F2, 1120(R5)
+	FMOVQ F4, 1152(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -16069,16 +16139,16 @@ label1:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 272(R5)
-	FMOVQ F2, 288(R5)
+	FMOVQ F4, 544(R5)
+	FMOVQ F2, 576(R5)
 	FMOVQ 176(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 592(R5)
-	FMOVQ F5, 608(R5)
+	FMOVQ F2, 1184(R5)
+	FMOVQ F5, 1216(R5)
 	FMOVQ 160(R1), F1
 	FMOVQ 160(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -16118,7 +16188,7 @@ label1:
 	FMOVQ 32(R13), F6
 	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 704(R5)
+	FMOVQ F6, 1408(R5)
 	FMOVQ 192(R13), F6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
@@ -16126,7 +16196,7 @@ label1:
 	FMOVQ 48(R13), F6
 	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 1024(R5)
+	FMOVQ F6, 2048(R5)
 	WORD $0x4e201c66 // and v6.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -16136,15 +16206,15 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 640(R5)
-	FMOVQ F2, 656(R5)
+	FMOVQ F7, 1280(R5)
+	FMOVQ F2, 1312(R5)
 	FMOVQ 208(R13), F2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 960(R5)
-	FMOVQ F4, 976(R5)
+	FMOVQ F2, 1920(R5)
+	FMOVQ F4, 1952(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -16164,15 +16234,15 @@ label1:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 672(R5)
-	FMOVQ F2, 688(R5)
+	FMOVQ F4, 1344(R5)
+	FMOVQ F2, 1376(R5)
 	FMOVQ 240(R13), F2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 992(R5)
-	FMOVQ F5, 1008(R5)
+	FMOVQ F2, 1984(R5)
+	FMOVQ F5, 2016(R5)
 	FMOVQ 96(R1), F1
 	FMOVQ 96(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -16196,7 +16266,7 @@ label1:
 	FMOVQ 32(R13), F6
 	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 864(R5)
+	FMOVQ F6, 1728(R5)
 	FMOVQ 192(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
@@ -16205,7 +16275,7 @@ label1:
 	FMOVQ 48(R13), F6
 	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 1184(R5)
+	FMOVQ F6, 2368(R5)
 	WORD $0x4e201c66 // and v6.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -16215,16 +16285,16 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 800(R5)
-	FMOVQ F2, 816(R5)
+	FMOVQ F7, 1600(R5)
+	FMOVQ F2, 1632(R5)
 	FMOVQ 208(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 1120(R5)
-	FMOVQ F4, 1136(R5)
+	FMOVQ F2, 2240(R5)
+	FMOVQ F4, 2272(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -16245,16 +16315,16 @@ label1:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 832(R5)
-	FMOVQ F2, 848(R5)
+	FMOVQ F4, 1664(R5)
+	FMOVQ F2, 1696(R5)
 	FMOVQ 240(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 1152(R5)
-	FMOVQ F5, 1168(R5)
+	FMOVQ F2, 2304(R5)
+	FMOVQ F5, 2336(R5)
 	FMOVQ 176(R1), F1
 	FMOVQ 176(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -16294,7 +16364,7 @@ label1:
 	FMOVQ 32(R13), F6
 	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 784(R5)
+	FMOVQ F6, 1568(R5)
 	FMOVQ 256(R13), F6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
@@ -16302,7 +16372,7 @@ label1:
 	FMOVQ 48(R13), F6
 	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 1104(R5)
+	FMOVQ F6, 2208(R5)
 	WORD $0x4e201c66 // and v6.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -16312,15 +16382,15 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 720(R5)
-	FMOVQ F2, 736(R5)
+	FMOVQ F7, 1440(R5)
+	FMOVQ F2, 1472(R5)
 	FMOVQ 272(R13), F2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 1040(R5)
-	FMOVQ F4, 1056(R5)
+	FMOVQ F2, 2080(R5)
+	FMOVQ F4, 2112(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -16340,15 +16410,15 @@ label1:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 752(R5)
-	FMOVQ F2, 768(R5)
+	FMOVQ F4, 1504(R5)
+	FMOVQ F2, 1536(R5)
 	FMOVQ 304(R13), F2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 1072(R5)
-	FMOVQ F5, 1088(R5)
+	FMOVQ F2, 2144(R5)
+	FMOVQ F5, 2176(R5)
 	FMOVQ 112(R1), F1
 	FMOVQ 112(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -16372,7 +16442,7 @@ label1:
 	FMOVQ 32(R13), F6
 	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 944(R5)
+	FMOVQ F6, 1888(R5)
 	FMOVQ 256(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
@@ -16381,7 +16451,7 @@ label1:
 	FMOVQ 48(R13), F6
 	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
-	FMOVQ F6, 1264(R5)
+	FMOVQ F6, 2528(R5)
 	WORD $0x4e201c66 // and v6.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -16391,16 +16461,16 @@ label1:
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 880(R5)
-	FMOVQ F2, 896(R5)
+	FMOVQ F7, 1760(R5)
+	FMOVQ F2, 1792(R5)
 	FMOVQ 272(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 1200(R5)
-	FMOVQ F4, 1216(R5)
+	FMOVQ F2, 2400(R5)
+	FMOVQ F4, 2432(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -16421,16 +16491,16 @@ label1:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 912(R5)
-	FMOVQ F2, 928(R5)
+	FMOVQ F4, 1824(R5)
+	FMOVQ F2, 1856(R5)
 	FMOVQ 304(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 1232(R5)
-	FMOVQ F5, 1248(R5)
+	FMOVQ F2, 2464(R5)
+	FMOVQ F5, 2496(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 208(R1), R20
 	VMOV R20, V1.H[0]
@@ -16442,8 +16512,8 @@ label1:
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	WORD $0x6e30dc22 // fmul v2.4s, v1.4s, v16.4s
-	FMOVQ F1, 1408(R5)
-	FMOVQ F2, 1424(R5)
+	FMOVQ F1, 2816(R5)
+	FMOVQ F2, 2848(R5)
 	ADD $210, R1
 	ADD $210, R2
 	ADD $210, R3
@@ -16453,8 +16523,8 @@ label1:
 	BGT label1
 	RET
 
-// func i8mmVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorQ6K(SB), $336-56
+// func i8mmVectorQ6Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorQ6Kx1(SB), $336-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 400(R19), F13
@@ -16466,18 +16536,18 @@ TEXT ·i8mmVectorQ6K(SB), $336-56
 	FMOVQ 528(R19), F19
 	FMOVQ 32(R19), F20
 	FMOVQ 592(R19), F21
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb41e80 // orr v0.16b, v20.16b, v20.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 192(R1), F2
@@ -16501,100 +16571,100 @@ label2:
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 256(R6), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
-	WORD $0x0e63c05f // smull v31.4s, v2.4h, v3.4h
-	WORD $0x4e63c042 // smull2 v2.4s, v2.8h, v3.8h
-	WORD $0x4ea2bfe2 // addp v2.4s, v31.4s, v2.4s
-	FMOVQ 0(R13), F3
-	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c07f // smull v31.4s, v3.4h, v2.4h
+	WORD $0x4e62c063 // smull2 v3.4s, v3.8h, v2.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	FMOVQ 0(R13), F2
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 260(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 16(R13), F3
-	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 16(R13), F2
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 264(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 16(R13), F3
-	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 16(R13), F2
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 268(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 32(R13), F3
-	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 32(R13), F2
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 272(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 32(R13), F3
-	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 32(R13), F2
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 276(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 48(R13), F3
-	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 48(R13), F2
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 280(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 48(R13), F3
-	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 48(R13), F2
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 284(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 128(R1), F3
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 128(R1), F2
 	FMOVQ 128(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 128(R3), F4
 	FMOVQ 128(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 64(R13)
 	FMOVQ F5, 80(R13)
 	FMOVQ F7, 96(R13)
-	FMOVQ F3, 112(R13)
-	FMOVQ 0(R1), F3
+	FMOVQ F2, 112(R13)
+	FMOVQ 0(R1), F2
 	FMOVQ 0(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 0(R3), F4
 	FMOVQ 0(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -16637,9 +16707,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8ea // sdot v10.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 112(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -16651,25 +16721,25 @@ label2:
 	WORD $0x4ea59d29 // mul v9.4s, v9.4s, v5.4s
 	FMOVQ 112(R13), F5
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86a // sdot v10.4s, v3.16b, v4.4b[3]
-	FMOVQ 16(R13), F3
-	WORD $0x4e100063 // tbl v3.16b, {v3.16b}, v16.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
-	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84a // sdot v10.4s, v2.16b, v4.4b[3]
+	FMOVQ 16(R13), F2
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	WORD $0x4ea29d4a // mul v10.4s, v10.4s, v2.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	FMOVQ 32(R1), F3
+	FMOVQ 32(R1), F2
 	FMOVQ 32(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 32(R3), F4
 	FMOVQ 32(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -16715,9 +16785,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 112(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -16731,41 +16801,41 @@ label2:
 	FMOVQ 112(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 16(R13), F3
-	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 16(R13), F2
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 144(R1), F3
+	FMOVQ 144(R1), F2
 	FMOVQ 144(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 144(R3), F4
 	FMOVQ 144(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 128(R13)
 	FMOVQ F5, 144(R13)
 	FMOVQ F7, 160(R13)
-	FMOVQ F3, 176(R13)
-	FMOVQ 16(R1), F3
+	FMOVQ F2, 176(R13)
+	FMOVQ 16(R1), F2
 	FMOVQ 16(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 16(R3), F4
 	FMOVQ 16(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -16808,9 +16878,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 176(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -16823,25 +16893,25 @@ label2:
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 176(R13), F5
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 16(R13), F3
-	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 16(R13), F2
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 48(R1), F3
+	FMOVQ 48(R1), F2
 	FMOVQ 48(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R3), F4
 	FMOVQ 48(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -16887,9 +16957,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 176(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -16903,41 +16973,41 @@ label2:
 	FMOVQ 176(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 16(R13), F3
-	WORD $0x4e130063 // tbl v3.16b, {v3.16b}, v19.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 16(R13), F2
+	WORD $0x4e130042 // tbl v2.16b, {v2.16b}, v19.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 160(R1), F3
+	FMOVQ 160(R1), F2
 	FMOVQ 160(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 160(R3), F4
 	FMOVQ 160(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 192(R13)
 	FMOVQ F5, 208(R13)
 	FMOVQ F7, 224(R13)
-	FMOVQ F3, 240(R13)
-	FMOVQ 64(R1), F3
+	FMOVQ F2, 240(R13)
+	FMOVQ 64(R1), F2
 	FMOVQ 64(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 64(R3), F4
 	FMOVQ 64(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -16980,9 +17050,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 240(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -16995,25 +17065,25 @@ label2:
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 240(R13), F5
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 48(R13), F3
-	WORD $0x4e100063 // tbl v3.16b, {v3.16b}, v16.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 48(R13), F2
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 96(R1), F3
+	FMOVQ 96(R1), F2
 	FMOVQ 96(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 96(R3), F4
 	FMOVQ 96(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -17059,9 +17129,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 240(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -17075,41 +17145,41 @@ label2:
 	FMOVQ 240(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 48(R13), F3
-	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 48(R13), F2
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 176(R1), F3
+	FMOVQ 176(R1), F2
 	FMOVQ 176(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 176(R3), F4
 	FMOVQ 176(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 256(R13)
 	FMOVQ F5, 272(R13)
 	FMOVQ F7, 288(R13)
-	FMOVQ F3, 304(R13)
-	FMOVQ 80(R1), F3
+	FMOVQ F2, 304(R13)
+	FMOVQ 80(R1), F2
 	FMOVQ 80(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 80(R3), F4
 	FMOVQ 80(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -17152,9 +17222,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 304(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -17167,25 +17237,25 @@ label2:
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 304(R13), F5
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 48(R13), F3
-	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 48(R13), F2
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 112(R1), F3
+	FMOVQ 112(R1), F2
 	FMOVQ 112(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 112(R3), F4
 	FMOVQ 112(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -17231,9 +17301,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 304(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -17247,31 +17317,31 @@ label2:
 	FMOVQ 304(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 48(R13), F3
-	WORD $0x4e130063 // tbl v3.16b, {v3.16b}, v19.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 48(R13), F2
+	WORD $0x4e130042 // tbl v2.16b, {v2.16b}, v19.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
 	MOVHU 208(R1), R20
-	VMOV R20, V3.H[0]
+	VMOV R20, V2.H[0]
 	MOVHU 208(R2), R20
-	VMOV R20, V3.H[1]
+	VMOV R20, V2.H[1]
 	MOVHU 208(R3), R20
-	VMOV R20, V3.H[2]
+	VMOV R20, V2.H[2]
 	MOVHU 208(R4), R20
-	VMOV R20, V3.H[3]
-	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	WORD $0x6e35dc64 // fmul v4.4s, v3.4s, v21.4s
+	VMOV R20, V2.H[3]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x6e35dc44 // fmul v4.4s, v2.4s, v21.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6ea0f85f // fneg v31.4s, v2.4s
-	WORD $0x4e23cd3f // fmla v31.4s, v9.4s, v3.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
+	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cca1 // fmla v1.4s, v5.4s, v9.4s
 	ADD $210, R1
@@ -17281,28 +17351,32 @@ label2:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
-// func i8mmTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ6KGradedSupersx2x1(SB), NOSPLIT, $0-56
+// func i8mmTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ6KGradedSupersx2x1(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	MOVD panel+16(FP), R2
+	MOVD next+56(FP), R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -17315,49 +17389,49 @@ label1:
 	FMOVQ 16(R1), F3
 label2:
 	MOVD x+24(FP), R3
-	MOVD blocks+32(FP), R4
+	MOVD blocks+32(FP), R5
 	PCALIGN $32
 label3:
-	MOVD R3, R8
+	MOVD R3, R9
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x4ea41c80 // orr v0.16b, v4.16b, v4.16b
 	WORD $0x4ea41c81 // orr v1.16b, v4.16b, v4.16b
-	MOVD R2, R5
-	MOVD R3, R6
-	MOVD $64, R9
+	MOVD R2, R6
+	MOVD R3, R7
+	MOVD $64, R10
 	PCALIGN $32
 label4:
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	FMOVQ 0(R6), F8
-	FMOVQ 0(R6), F9
+	FMOVQ 0(R7), F8
+	FMOVQ 0(R7), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
-	FMOVQ 0(R5), F9
+	FMOVQ 0(R6), F9
 	WORD $0x4e89a544 // smmla v4.4s, v10.16b, v9.16b
-	FMOVQ 16(R5), F9
+	FMOVQ 32(R6), F9
 	WORD $0x4e89a545 // smmla v5.4s, v10.16b, v9.16b
-	FMOVQ 32(R5), F9
+	FMOVQ 64(R6), F9
 	WORD $0x4e89a504 // smmla v4.4s, v8.16b, v9.16b
-	FMOVQ 48(R5), F9
+	FMOVQ 96(R6), F9
 	WORD $0x4e89a505 // smmla v5.4s, v8.16b, v9.16b
-	FMOVQ 1440(R5), F9
+	FMOVQ 16(R6), F9
 	WORD $0x4e89a546 // smmla v6.4s, v10.16b, v9.16b
-	FMOVQ 1456(R5), F9
+	FMOVQ 48(R6), F9
 	WORD $0x4e89a547 // smmla v7.4s, v10.16b, v9.16b
-	FMOVQ 1472(R5), F9
+	FMOVQ 80(R6), F9
 	WORD $0x4e89a506 // smmla v6.4s, v8.16b, v9.16b
-	FMOVQ 1488(R5), F9
+	FMOVQ 112(R6), F9
 	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
 	WORD $0x4ec53888 // zip1 v8.2d, v4.2d, v5.2d
 	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
 	WORD $0x4ec738c4 // zip1 v4.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
-	FMOVQ 64(R5), F5
-	FMOVQ 1504(R5), F6
-	FMOVS 372(R8), F7
+	FMOVQ 128(R6), F5
+	FMOVQ 144(R6), F6
+	FMOVS 372(R9), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x4ea59d08 // mul v8.4s, v8.4s, v5.4s
 	WORD $0x6ea74508 // ushl v8.4s, v8.4s, v7.4s
@@ -17369,33 +17443,33 @@ label4:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	FMOVQ 16(R6), F8
-	FMOVQ 16(R6), F9
+	FMOVQ 16(R7), F8
+	FMOVQ 16(R7), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
-	FMOVQ 80(R5), F9
+	FMOVQ 160(R6), F9
 	WORD $0x4e89a544 // smmla v4.4s, v10.16b, v9.16b
-	FMOVQ 96(R5), F9
+	FMOVQ 192(R6), F9
 	WORD $0x4e89a545 // smmla v5.4s, v10.16b, v9.16b
-	FMOVQ 112(R5), F9
+	FMOVQ 224(R6), F9
 	WORD $0x4e89a504 // smmla v4.4s, v8.16b, v9.16b
-	FMOVQ 128(R5), F9
+	FMOVQ 256(R6), F9
 	WORD $0x4e89a505 // smmla v5.4s, v8.16b, v9.16b
-	FMOVQ 1520(R5), F9
+	FMOVQ 176(R6), F9
 	WORD $0x4e89a546 // smmla v6.4s, v10.16b, v9.16b
-	FMOVQ 1536(R5), F9
+	FMOVQ 208(R6), F9
 	WORD $0x4e89a547 // smmla v7.4s, v10.16b, v9.16b
-	FMOVQ 1552(R5), F9
+	FMOVQ 240(R6), F9
 	WORD $0x4e89a506 // smmla v6.4s, v8.16b, v9.16b
-	FMOVQ 1568(R5), F9
+	FMOVQ 272(R6), F9
 	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
 	WORD $0x4ec53888 // zip1 v8.2d, v4.2d, v5.2d
 	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
 	WORD $0x4ec738c4 // zip1 v4.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
-	FMOVQ 144(R5), F5
-	FMOVQ 1584(R5), F6
-	FMOVS 372(R8), F7
+	FMOVQ 288(R6), F5
+	FMOVQ 304(R6), F6
+	FMOVS 372(R9), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x4ea59d08 // mul v8.4s, v8.4s, v5.4s
 	WORD $0x6ea74508 // ushl v8.4s, v8.4s, v7.4s
@@ -17403,24 +17477,72 @@ label4:
 	WORD $0x4ea69c84 // mul v4.4s, v4.4s, v6.4s
 	WORD $0x6ea74484 // ushl v4.4s, v4.4s, v7.4s
 	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	ADD $160, R5
-	ADD $32, R6
-	ADD $4, R8
-	SUBS $8, R9
+	ADD $320, R6
+	ADD $32, R7
+	ADD $4, R9
+	SUBS $8, R10
 	BGT label4
 	FMOVS 256(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1280(R2), F30
+	FMOVQ 2560(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec085 // smull2 v5.4s, v4.8h, v30.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	FMOVQ 2720(R2), F30
+	FMOVQ 2576(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec086 // smull2 v6.4s, v4.8h, v30.8h
 	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
 	FMOVS 260(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1296(R2), F30
+	FMOVQ 2592(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2608(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 264(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2624(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2640(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 268(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2656(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2672(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 272(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2688(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2704(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 276(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2720(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
@@ -17430,21 +17552,9 @@ label4:
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 264(R3), F4
+	FMOVS 280(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1312(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
 	FMOVQ 2752(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 268(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1328(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
@@ -17454,21 +17564,9 @@ label4:
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 272(R3), F4
+	FMOVS 284(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1344(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
 	FMOVQ 2784(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 276(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1360(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
@@ -17478,39 +17576,15 @@ label4:
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 280(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1376(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 2816(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 284(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1392(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 2832(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
 	FMOVS 304(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4ea01c07 // orr v7.16b, v0.16b, v0.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	FMOVQ 1424(R2), F30
+	FMOVQ 2848(R2), F30
 	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
 	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
-	FMOVQ 1408(R2), F30
+	FMOVQ 2816(R2), F30
 	WORD $0x4e3eccff // fmla v31.4s, v7.4s, v30.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
@@ -17520,13 +17594,13 @@ label4:
 	FMOVQ 2864(R2), F30
 	WORD $0x6e3edcc6 // fmul v6.4s, v6.4s, v30.4s
 	WORD $0x6ea0f8df // fneg v31.4s, v6.4s
-	FMOVQ 2848(R2), F30
+	FMOVQ 2832(R2), F30
 	WORD $0x4e3eccbf // fmla v31.4s, v5.4s, v30.4s
 	WORD $0x4ebf1fe5 // orr v5.16b, v31.16b, v31.16b
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 	ADD $2880, R2
 	ADD $404, R3
-	SUBS $1, R4
+	SUBS $1, R5
 	BGT label3
 	FMOVQ F2, 0(R1)
 	FMOVQ F3, 16(R1)
@@ -17537,13 +17611,14 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ6KGradedSupersx2x2(SB), NOSPLIT, $0-56
+// func i8mmTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ6KGradedSupersx2x2(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	MOVD panel+16(FP), R3
+	MOVD next+56(FP), R5
 	PCALIGN $32
 label1:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -17560,51 +17635,51 @@ label1:
 	FMOVQ 16(R2), F7
 label2:
 	MOVD x+24(FP), R4
-	MOVD blocks+32(FP), R5
+	MOVD blocks+32(FP), R6
 	PCALIGN $32
 label3:
-	MOVD R4, R9
+	MOVD R4, R10
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4ea81d00 // orr v0.16b, v8.16b, v8.16b
 	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	WORD $0x4ea81d02 // orr v2.16b, v8.16b, v8.16b
 	WORD $0x4ea81d03 // orr v3.16b, v8.16b, v8.16b
-	MOVD R3, R6
-	MOVD R4, R7
-	MOVD $64, R10
+	MOVD R3, R7
+	MOVD R4, R8
+	MOVD $64, R11
 	PCALIGN $32
 label4:
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
-	FMOVQ 0(R7), F12
-	FMOVQ 404(R7), F13
+	FMOVQ 0(R8), F12
+	FMOVQ 404(R8), F13
 	WORD $0x4ecd398e // zip1 v14.2d, v12.2d, v13.2d
 	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
-	FMOVQ 0(R6), F13
+	FMOVQ 0(R7), F13
 	WORD $0x4e8da5c8 // smmla v8.4s, v14.16b, v13.16b
-	FMOVQ 16(R6), F13
+	FMOVQ 32(R7), F13
 	WORD $0x4e8da5c9 // smmla v9.4s, v14.16b, v13.16b
-	FMOVQ 32(R6), F13
+	FMOVQ 64(R7), F13
 	WORD $0x4e8da588 // smmla v8.4s, v12.16b, v13.16b
-	FMOVQ 48(R6), F13
+	FMOVQ 96(R7), F13
 	WORD $0x4e8da589 // smmla v9.4s, v12.16b, v13.16b
-	FMOVQ 1440(R6), F13
+	FMOVQ 16(R7), F13
 	WORD $0x4e8da5ca // smmla v10.4s, v14.16b, v13.16b
-	FMOVQ 1456(R6), F13
+	FMOVQ 48(R7), F13
 	WORD $0x4e8da5cb // smmla v11.4s, v14.16b, v13.16b
-	FMOVQ 1472(R6), F13
+	FMOVQ 80(R7), F13
 	WORD $0x4e8da58a // smmla v10.4s, v12.16b, v13.16b
-	FMOVQ 1488(R6), F13
+	FMOVQ 112(R7), F13
 	WORD $0x4e8da58b // smmla v11.4s, v12.16b, v13.16b
 	WORD $0x4ec9390c // zip1 v12.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	WORD $0x4ecb3949 // zip1 v9.2d, v10.2d, v11.2d
 	WORD $0x4ecb794a // zip2 v10.2d, v10.2d, v11.2d
-	FMOVQ 64(R6), F11
-	FMOVQ 1504(R6), F13
-	FMOVS 372(R9), F14
+	FMOVQ 128(R7), F11
+	FMOVQ 144(R7), F13
+	FMOVS 372(R10), F14
 	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
 	WORD $0x4eab9d8c // mul v12.4s, v12.4s, v11.4s
 	WORD $0x6eae458c // ushl v12.4s, v12.4s, v14.4s
@@ -17612,7 +17687,7 @@ label4:
 	WORD $0x4ead9d29 // mul v9.4s, v9.4s, v13.4s
 	WORD $0x6eae4529 // ushl v9.4s, v9.4s, v14.4s
 	WORD $0x4ea98421 // add v1.4s, v1.4s, v9.4s
-	FMOVS 776(R9), F9
+	FMOVS 776(R10), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4eab9d08 // mul v8.4s, v8.4s, v11.4s
 	WORD $0x6ea94508 // ushl v8.4s, v8.4s, v9.4s
@@ -17624,33 +17699,33 @@ label4:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
-	FMOVQ 16(R7), F12
-	FMOVQ 420(R7), F13
+	FMOVQ 16(R8), F12
+	FMOVQ 420(R8), F13
 	WORD $0x4ecd398e // zip1 v14.2d, v12.2d, v13.2d
 	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
-	FMOVQ 80(R6), F13
+	FMOVQ 160(R7), F13
 	WORD $0x4e8da5c8 // smmla v8.4s, v14.16b, v13.16b
-	FMOVQ 96(R6), F13
+	FMOVQ 192(R7), F13
 	WORD $0x4e8da5c9 // smmla v9.4s, v14.16b, v13.16b
-	FMOVQ 112(R6), F13
+	FMOVQ 224(R7), F13
 	WORD $0x4e8da588 // smmla v8.4s, v12.16b, v13.16b
-	FMOVQ 128(R6), F13
+	FMOVQ 256(R7), F13
 	WORD $0x4e8da589 // smmla v9.4s, v12.16b, v13.16b
-	FMOVQ 1520(R6), F13
+	FMOVQ 176(R7), F13
 	WORD $0x4e8da5ca // smmla v10.4s, v14.16b, v13.16b
-	FMOVQ 1536(R6), F13
+	FMOVQ 208(R7), F13
 	WORD $0x4e8da5cb // smmla v11.4s, v14.16b, v13.16b
-	FMOVQ 1552(R6), F13
+	FMOVQ 240(R7), F13
 	WORD $0x4e8da58a // smmla v10.4s, v12.16b, v13.16b
-	FMOVQ 1568(R6), F13
+	FMOVQ 272(R7), F13
 	WORD $0x4e8da58b // smmla v11.4s, v12.16b, v13.16b
 	WORD $0x4ec9390c // zip1 v12.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	WORD $0x4ecb3949 // zip1 v9.2d, v10.2d, v11.2d
 	WORD $0x4ecb794a // zip2 v10.2d, v10.2d, v11.2d
-	FMOVQ 144(R6), F11
-	FMOVQ 1584(R6), F13
-	FMOVS 372(R9), F14
+	FMOVQ 288(R7), F11
+	FMOVQ 304(R7), F13
+	FMOVS 372(R10), F14
 	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
 	WORD $0x4eab9d8c // mul v12.4s, v12.4s, v11.4s
 	WORD $0x6eae458c // ushl v12.4s, v12.4s, v14.4s
@@ -17658,7 +17733,7 @@ label4:
 	WORD $0x4ead9d29 // mul v9.4s, v9.4s, v13.4s
 	WORD $0x6eae4529 // ushl v9.4s, v9.4s, v14.4s
 	WORD $0x4ea98421 // add v1.4s, v1.4s, v9.4s
-	FMOVS 776(R9), F9
+	FMOVS 776(R10), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4eab9d08 // mul v8.4s, v8.4s, v11.4s
 	WORD $0x6ea94508 // ushl v8.4s, v8.4s, v9.4s
@@ -17666,24 +17741,72 @@ label4:
 	WORD $0x4ead9d4a // mul v10.4s, v10.4s, v13.4s
 	WORD $0x6ea9454a // ushl v10.4s, v10.4s, v9.4s
 	WORD $0x4eaa8463 // add v3.4s, v3.4s, v10.4s
-	ADD $160, R6
-	ADD $32, R7
-	ADD $4, R9
-	SUBS $8, R10
+	ADD $320, R7
+	ADD $32, R8
+	ADD $4, R10
+	SUBS $8, R11
 	BGT label4
 	FMOVS 256(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1280(R3), F30
+	FMOVQ 2560(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec109 // smull2 v9.4s, v8.8h, v30.8h
 	WORD $0x4ea9bfe9 // addp v9.4s, v31.4s, v9.4s
-	FMOVQ 2720(R3), F30
+	FMOVQ 2576(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
 	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
 	FMOVS 260(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1296(R3), F30
+	FMOVQ 2592(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2608(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 264(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2624(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2640(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 268(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2656(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2672(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 272(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2688(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2704(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 276(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2720(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -17693,21 +17816,9 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 264(R4), F8
+	FMOVS 280(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1312(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 2752(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 268(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1328(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -17717,50 +17828,14 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 272(R4), F8
+	FMOVS 284(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1344(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 2784(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 276(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1360(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 2800(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 280(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1376(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2816(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 284(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1392(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2832(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -17770,10 +17845,10 @@ label4:
 	WORD $0x4ea01c0b // orr v11.16b, v0.16b, v0.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	FMOVQ 1424(R3), F30
+	FMOVQ 2848(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
-	FMOVQ 1408(R3), F30
+	FMOVQ 2816(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd04 // fmla v4.4s, v8.4s, v11.4s
@@ -17783,23 +17858,71 @@ label4:
 	FMOVQ 2864(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
-	FMOVQ 2848(R3), F30
+	FMOVQ 2832(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
 	FMOVS 660(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1280(R3), F30
+	FMOVQ 2560(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec109 // smull2 v9.4s, v8.8h, v30.8h
 	WORD $0x4ea9bfe9 // addp v9.4s, v31.4s, v9.4s
-	FMOVQ 2720(R3), F30
+	FMOVQ 2576(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
 	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
 	FMOVS 664(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1296(R3), F30
+	FMOVQ 2592(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2608(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 668(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2624(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2640(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 672(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2656(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2672(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 676(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2688(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2704(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 680(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2720(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -17809,21 +17932,9 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 668(R4), F8
+	FMOVS 684(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1312(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 2752(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 672(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1328(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -17833,21 +17944,9 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 676(R4), F8
+	FMOVS 688(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1344(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 2784(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 680(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1360(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -17857,39 +17956,15 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 684(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1376(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2816(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 688(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1392(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2832(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
 	FMOVS 708(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4ea21c4b // orr v11.16b, v2.16b, v2.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	FMOVQ 1424(R3), F30
+	FMOVQ 2848(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
-	FMOVQ 1408(R3), F30
+	FMOVQ 2816(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd06 // fmla v6.4s, v8.4s, v11.4s
@@ -17899,13 +17974,13 @@ label4:
 	FMOVQ 2864(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
-	FMOVQ 2848(R3), F30
+	FMOVQ 2832(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 	ADD $2880, R3
 	ADD $808, R4
-	SUBS $1, R5
+	SUBS $1, R6
 	BGT label3
 	FMOVQ F4, 0(R1)
 	FMOVQ F5, 16(R1)
@@ -17919,14 +17994,15 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ6KGradedSupersx2x3(SB), NOSPLIT, $0-56
+// func i8mmTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ6KGradedSupersx2x3(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	MOVD panel+16(FP), R4
+	MOVD next+56(FP), R6
 	PCALIGN $32
 label1:
 	WORD $0x6f00e40c // movi v12.2d, #0
@@ -17947,10 +18023,10 @@ label1:
 	FMOVQ 16(R3), F11
 label2:
 	MOVD x+24(FP), R5
-	MOVD blocks+32(FP), R6
+	MOVD blocks+32(FP), R7
 	PCALIGN $32
 label3:
-	MOVD R5, R10
+	MOVD R5, R11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4eac1d80 // orr v0.16b, v12.16b, v12.16b
 	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
@@ -17958,9 +18034,9 @@ label3:
 	WORD $0x4eac1d83 // orr v3.16b, v12.16b, v12.16b
 	WORD $0x4eac1d84 // orr v4.16b, v12.16b, v12.16b
 	WORD $0x4eac1d85 // orr v5.16b, v12.16b, v12.16b
-	MOVD R4, R7
-	MOVD R5, R8
-	MOVD $64, R11
+	MOVD R4, R8
+	MOVD R5, R9
+	MOVD $64, R12
 	PCALIGN $32
 label4:
 	WORD $0x6f00e40c // movi v12.2d, #0
@@ -17971,36 +18047,36 @@ label4:
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6f00e413 // movi v19.2d, #0
-	FMOVQ 0(R8), F20
-	FMOVQ 404(R8), F21
+	FMOVQ 0(R9), F20
+	FMOVQ 404(R9), F21
 	WORD $0x4ed53a96 // zip1 v22.2d, v20.2d, v21.2d
 	WORD $0x4ed57a94 // zip2 v20.2d, v20.2d, v21.2d
-	FMOVQ 808(R8), F21
-	FMOVQ 808(R8), F23
+	FMOVQ 808(R9), F21
+	FMOVQ 808(R9), F23
 	WORD $0x4ed73ab8 // zip1 v24.2d, v21.2d, v23.2d
 	WORD $0x4ed77ab5 // zip2 v21.2d, v21.2d, v23.2d
-	FMOVQ 0(R7), F23
+	FMOVQ 0(R8), F23
 	WORD $0x4e97a6cc // smmla v12.4s, v22.16b, v23.16b
 	WORD $0x4e97a710 // smmla v16.4s, v24.16b, v23.16b
-	FMOVQ 16(R7), F23
+	FMOVQ 32(R8), F23
 	WORD $0x4e97a6cd // smmla v13.4s, v22.16b, v23.16b
 	WORD $0x4e97a711 // smmla v17.4s, v24.16b, v23.16b
-	FMOVQ 32(R7), F23
+	FMOVQ 64(R8), F23
 	WORD $0x4e97a68c // smmla v12.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b0 // smmla v16.4s, v21.16b, v23.16b
-	FMOVQ 48(R7), F23
+	FMOVQ 96(R8), F23
 	WORD $0x4e97a68d // smmla v13.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b1 // smmla v17.4s, v21.16b, v23.16b
-	FMOVQ 1440(R7), F23
+	FMOVQ 16(R8), F23
 	WORD $0x4e97a6ce // smmla v14.4s, v22.16b, v23.16b
 	WORD $0x4e97a712 // smmla v18.4s, v24.16b, v23.16b
-	FMOVQ 1456(R7), F23
+	FMOVQ 48(R8), F23
 	WORD $0x4e97a6cf // smmla v15.4s, v22.16b, v23.16b
 	WORD $0x4e97a713 // smmla v19.4s, v24.16b, v23.16b
-	FMOVQ 1472(R7), F23
+	FMOVQ 80(R8), F23
 	WORD $0x4e97a68e // smmla v14.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b2 // smmla v18.4s, v21.16b, v23.16b
-	FMOVQ 1488(R7), F23
+	FMOVQ 112(R8), F23
 	WORD $0x4e97a68f // smmla v15.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b3 // smmla v19.4s, v21.16b, v23.16b
 	WORD $0x4ecd3994 // zip1 v20.2d, v12.2d, v13.2d
@@ -18011,9 +18087,9 @@ label4:
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
 	WORD $0x4ed33a50 // zip1 v16.2d, v18.2d, v19.2d
 	WORD $0x4ed37a52 // zip2 v18.2d, v18.2d, v19.2d
-	FMOVQ 64(R7), F17
-	FMOVQ 1504(R7), F18
-	FMOVS 372(R10), F19
+	FMOVQ 128(R8), F17
+	FMOVQ 144(R8), F18
+	FMOVS 372(R11), F19
 	WORD $0x4e040673 // dup v19.4s, v19.s[0]
 	WORD $0x4eb19e94 // mul v20.4s, v20.4s, v17.4s
 	WORD $0x6eb34694 // ushl v20.4s, v20.4s, v19.4s
@@ -18021,7 +18097,7 @@ label4:
 	WORD $0x4eb29dad // mul v13.4s, v13.4s, v18.4s
 	WORD $0x6eb345ad // ushl v13.4s, v13.4s, v19.4s
 	WORD $0x4ead8421 // add v1.4s, v1.4s, v13.4s
-	FMOVS 776(R10), F13
+	FMOVS 776(R11), F13
 	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
 	WORD $0x4eb19d8c // mul v12.4s, v12.4s, v17.4s
 	WORD $0x6ead458c // ushl v12.4s, v12.4s, v13.4s
@@ -18029,7 +18105,7 @@ label4:
 	WORD $0x4eb29dce // mul v14.4s, v14.4s, v18.4s
 	WORD $0x6ead45ce // ushl v14.4s, v14.4s, v13.4s
 	WORD $0x4eae8463 // add v3.4s, v3.4s, v14.4s
-	FMOVS 1180(R10), F12
+	FMOVS 1180(R11), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4eb19def // mul v15.4s, v15.4s, v17.4s
 	WORD $0x6eac45ef // ushl v15.4s, v15.4s, v12.4s
@@ -18045,36 +18121,36 @@ label4:
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6f00e413 // movi v19.2d, #0
-	FMOVQ 16(R8), F20
-	FMOVQ 420(R8), F21
+	FMOVQ 16(R9), F20
+	FMOVQ 420(R9), F21
 	WORD $0x4ed53a96 // zip1 v22.2d, v20.2d, v21.2d
 	WORD $0x4ed57a94 // zip2 v20.2d, v20.2d, v21.2d
-	FMOVQ 824(R8), F21
-	FMOVQ 824(R8), F23
+	FMOVQ 824(R9), F21
+	FMOVQ 824(R9), F23
 	WORD $0x4ed73ab8 // zip1 v24.2d, v21.2d, v23.2d
 	WORD $0x4ed77ab5 // zip2 v21.2d, v21.2d, v23.2d
-	FMOVQ 80(R7), F23
+	FMOVQ 160(R8), F23
 	WORD $0x4e97a6cc // smmla v12.4s, v22.16b, v23.16b
 	WORD $0x4e97a710 // smmla v16.4s, v24.16b, v23.16b
-	FMOVQ 96(R7), F23
+	FMOVQ 192(R8), F23
 	WORD $0x4e97a6cd // smmla v13.4s, v22.16b, v23.16b
 	WORD $0x4e97a711 // smmla v17.4s, v24.16b, v23.16b
-	FMOVQ 112(R7), F23
+	FMOVQ 224(R8), F23
 	WORD $0x4e97a68c // smmla v12.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b0 // smmla v16.4s, v21.16b, v23.16b
-	FMOVQ 128(R7), F23
+	FMOVQ 256(R8), F23
 	WORD $0x4e97a68d // smmla v13.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b1 // smmla v17.4s, v21.16b, v23.16b
-	FMOVQ 1520(R7), F23
+	FMOVQ 176(R8), F23
 	WORD $0x4e97a6ce // smmla v14.4s, v22.16b, v23.16b
 	WORD $0x4e97a712 // smmla v18.4s, v24.16b, v23.16b
-	FMOVQ 1536(R7), F23
+	FMOVQ 208(R8), F23
 	WORD $0x4e97a6cf // smmla v15.4s, v22.16b, v23.16b
 	WORD $0x4e97a713 // smmla v19.4s, v24.16b, v23.16b
-	FMOVQ 1552(R7), F23
+	FMOVQ 240(R8), F23
 	WORD $0x4e97a68e // smmla v14.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b2 // smmla v18.4s, v21.16b, v23.16b
-	FMOVQ 1568(R7), F23
+	FMOVQ 272(R8), F23
 	WORD $0x4e97a68f // smmla v15.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b3 // smmla v19.4s, v21.16b, v23.16b
 	WORD $0x4ecd3994 // zip1 v20.2d, v12.2d, v13.2d
@@ -18085,9 +18161,9 @@ label4:
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
 	WORD $0x4ed33a50 // zip1 v16.2d, v18.2d, v19.2d
 	WORD $0x4ed37a52 // zip2 v18.2d, v18.2d, v19.2d
-	FMOVQ 144(R7), F17
-	FMOVQ 1584(R7), F18
-	FMOVS 372(R10), F19
+	FMOVQ 288(R8), F17
+	FMOVQ 304(R8), F18
+	FMOVS 372(R11), F19
 	WORD $0x4e040673 // dup v19.4s, v19.s[0]
 	WORD $0x4eb19e94 // mul v20.4s, v20.4s, v17.4s
 	WORD $0x6eb34694 // ushl v20.4s, v20.4s, v19.4s
@@ -18095,7 +18171,7 @@ label4:
 	WORD $0x4eb29dad // mul v13.4s, v13.4s, v18.4s
 	WORD $0x6eb345ad // ushl v13.4s, v13.4s, v19.4s
 	WORD $0x4ead8421 // add v1.4s, v1.4s, v13.4s
-	FMOVS 776(R10), F13
+	FMOVS 776(R11), F13
 	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
 	WORD $0x4eb19d8c // mul v12.4s, v12.4s, v17.4s
 	WORD $0x6ead458c // ushl v12.4s, v12.4s, v13.4s
@@ -18103,7 +18179,7 @@ label4:
 	WORD $0x4eb29dce // mul v14.4s, v14.4s, v18.4s
 	WORD $0x6ead45ce // ushl v14.4s, v14.4s, v13.4s
 	WORD $0x4eae8463 // add v3.4s, v3.4s, v14.4s
-	FMOVS 1180(R10), F12
+	FMOVS 1180(R11), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4eb19def // mul v15.4s, v15.4s, v17.4s
 	WORD $0x6eac45ef // ushl v15.4s, v15.4s, v12.4s
@@ -18111,24 +18187,72 @@ label4:
 	WORD $0x4eb29e10 // mul v16.4s, v16.4s, v18.4s
 	WORD $0x6eac4610 // ushl v16.4s, v16.4s, v12.4s
 	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
-	ADD $160, R7
-	ADD $32, R8
-	ADD $4, R10
-	SUBS $8, R11
+	ADD $320, R8
+	ADD $32, R9
+	ADD $4, R11
+	SUBS $8, R12
 	BGT label4
 	FMOVS 256(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1280(R4), F30
+	FMOVQ 2560(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2720(R4), F30
+	FMOVQ 2576(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 260(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1296(R4), F30
+	FMOVQ 2592(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2608(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 264(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2624(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2640(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 268(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2656(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2672(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 272(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2688(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2704(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 276(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2720(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -18138,21 +18262,9 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 264(R5), F12
+	FMOVS 280(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1312(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2752(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 268(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1328(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -18162,50 +18274,14 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 272(R5), F12
+	FMOVS 284(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1344(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2784(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 276(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1360(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2800(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 280(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1376(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2816(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 284(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1392(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2832(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -18215,10 +18291,10 @@ label4:
 	WORD $0x4ea01c0f // orr v15.16b, v0.16b, v0.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1424(R4), F30
+	FMOVQ 2848(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1408(R4), F30
+	FMOVQ 2816(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd86 // fmla v6.4s, v12.4s, v15.4s
@@ -18228,23 +18304,71 @@ label4:
 	FMOVQ 2864(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2848(R4), F30
+	FMOVQ 2832(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
 	FMOVS 660(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1280(R4), F30
+	FMOVQ 2560(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2720(R4), F30
+	FMOVQ 2576(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 664(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1296(R4), F30
+	FMOVQ 2592(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2608(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 668(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2624(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2640(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 672(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2656(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2672(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 676(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2688(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2704(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 680(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2720(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -18254,21 +18378,9 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 668(R5), F12
+	FMOVS 684(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1312(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2752(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 672(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1328(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -18278,50 +18390,14 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 676(R5), F12
+	FMOVS 688(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1344(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2784(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 680(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1360(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2800(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 684(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1376(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2816(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 688(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1392(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2832(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -18331,10 +18407,10 @@ label4:
 	WORD $0x4ea21c4f // orr v15.16b, v2.16b, v2.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1424(R4), F30
+	FMOVQ 2848(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1408(R4), F30
+	FMOVQ 2816(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd88 // fmla v8.4s, v12.4s, v15.4s
@@ -18344,23 +18420,71 @@ label4:
 	FMOVQ 2864(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2848(R4), F30
+	FMOVQ 2832(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
 	FMOVS 1064(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1280(R4), F30
+	FMOVQ 2560(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2720(R4), F30
+	FMOVQ 2576(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 1068(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1296(R4), F30
+	FMOVQ 2592(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2608(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1072(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2624(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2640(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1076(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2656(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2672(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1080(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2688(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2704(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1084(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2720(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -18370,21 +18494,9 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1072(R5), F12
+	FMOVS 1088(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1312(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2752(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1076(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1328(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -18394,21 +18506,9 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1080(R5), F12
+	FMOVS 1092(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1344(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2784(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1084(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1360(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -18418,39 +18518,15 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1088(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1376(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2816(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1092(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1392(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2832(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 1112(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea41c8f // orr v15.16b, v4.16b, v4.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1424(R4), F30
+	FMOVQ 2848(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1408(R4), F30
+	FMOVQ 2816(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd8a // fmla v10.4s, v12.4s, v15.4s
@@ -18460,13 +18536,13 @@ label4:
 	FMOVQ 2864(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2848(R4), F30
+	FMOVQ 2832(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 	ADD $2880, R4
 	ADD $1212, R5
-	SUBS $1, R6
+	SUBS $1, R7
 	BGT label3
 	FMOVQ F6, 0(R1)
 	FMOVQ F7, 16(R1)
@@ -18483,8 +18559,8 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ6KGradedSupersx2x4(SB), $32-56
+// func i8mmTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileQ6KGradedSupersx2x4(SB), $32-72
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
@@ -18493,6 +18569,7 @@ TEXT ·i8mmTileQ6KGradedSupersx2x4(SB), $32-56
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	MOVD panel+16(FP), R5
+	MOVD next+56(FP), R7
 	PCALIGN $32
 label1:
 	WORD $0x6f00e40f // movi v15.2d, #0
@@ -18518,10 +18595,10 @@ label1:
 	FMOVQ F15, 0(R13)
 label2:
 	MOVD x+24(FP), R6
-	MOVD blocks+32(FP), R7
+	MOVD blocks+32(FP), R8
 	PCALIGN $32
 label3:
-	MOVD R6, R11
+	MOVD R6, R12
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
 	WORD $0x4eaf1de1 // orr v1.16b, v15.16b, v15.16b
@@ -18531,9 +18608,9 @@ label3:
 	WORD $0x4eaf1de5 // orr v5.16b, v15.16b, v15.16b
 	WORD $0x4eaf1de6 // orr v6.16b, v15.16b, v15.16b
 	WORD $0x4eaf1de7 // orr v7.16b, v15.16b, v15.16b
-	MOVD R5, R8
-	MOVD R6, R9
-	MOVD $64, R12
+	MOVD R5, R9
+	MOVD R6, R10
+	MOVD $64, R14
 	PCALIGN $32
 label4:
 	WORD $0x6f00e40f // movi v15.2d, #0
@@ -18544,36 +18621,36 @@ label4:
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
-	FMOVQ 0(R9), F23
-	FMOVQ 404(R9), F24
+	FMOVQ 0(R10), F23
+	FMOVQ 404(R10), F24
 	WORD $0x4ed83af9 // zip1 v25.2d, v23.2d, v24.2d
 	WORD $0x4ed87af7 // zip2 v23.2d, v23.2d, v24.2d
-	FMOVQ 808(R9), F24
-	FMOVQ 1212(R9), F26
+	FMOVQ 808(R10), F24
+	FMOVQ 1212(R10), F26
 	WORD $0x4eda3b1b // zip1 v27.2d, v24.2d, v26.2d
 	WORD $0x4eda7b18 // zip2 v24.2d, v24.2d, v26.2d
-	FMOVQ 0(R8), F26
+	FMOVQ 0(R9), F26
 	WORD $0x4e9aa72f // smmla v15.4s, v25.16b, v26.16b
 	WORD $0x4e9aa773 // smmla v19.4s, v27.16b, v26.16b
-	FMOVQ 16(R8), F26
+	FMOVQ 32(R9), F26
 	WORD $0x4e9aa730 // smmla v16.4s, v25.16b, v26.16b
 	WORD $0x4e9aa774 // smmla v20.4s, v27.16b, v26.16b
-	FMOVQ 32(R8), F26
+	FMOVQ 64(R9), F26
 	WORD $0x4e9aa6ef // smmla v15.4s, v23.16b, v26.16b
 	WORD $0x4e9aa713 // smmla v19.4s, v24.16b, v26.16b
-	FMOVQ 48(R8), F26
+	FMOVQ 96(R9), F26
 	WORD $0x4e9aa6f0 // smmla v16.4s, v23.16b, v26.16b
 	WORD $0x4e9aa714 // smmla v20.4s, v24.16b, v26.16b
-	FMOVQ 1440(R8), F26
+	FMOVQ 16(R9), F26
 	WORD $0x4e9aa731 // smmla v17.4s, v25.16b, v26.16b
 	WORD $0x4e9aa775 // smmla v21.4s, v27.16b, v26.16b
-	FMOVQ 1456(R8), F26
+	FMOVQ 48(R9), F26
 	WORD $0x4e9aa732 // smmla v18.4s, v25.16b, v26.16b
 	WORD $0x4e9aa776 // smmla v22.4s, v27.16b, v26.16b
-	FMOVQ 1472(R8), F26
+	FMOVQ 80(R9), F26
 	WORD $0x4e9aa6f1 // smmla v17.4s, v23.16b, v26.16b
 	WORD $0x4e9aa715 // smmla v21.4s, v24.16b, v26.16b
-	FMOVQ 1488(R8), F26
+	FMOVQ 112(R9), F26
 	WORD $0x4e9aa6f2 // smmla v18.4s, v23.16b, v26.16b
 	WORD $0x4e9aa716 // smmla v22.4s, v24.16b, v26.16b
 	WORD $0x4ed039f7 // zip1 v23.2d, v15.2d, v16.2d
@@ -18584,9 +18661,9 @@ label4:
 	WORD $0x4ed47a73 // zip2 v19.2d, v19.2d, v20.2d
 	WORD $0x4ed63ab4 // zip1 v20.2d, v21.2d, v22.2d
 	WORD $0x4ed67ab5 // zip2 v21.2d, v21.2d, v22.2d
-	FMOVQ 64(R8), F22
-	FMOVQ 1504(R8), F24
-	FMOVS 372(R11), F25
+	FMOVQ 128(R9), F22
+	FMOVQ 144(R9), F24
+	FMOVS 372(R12), F25
 	WORD $0x4e040739 // dup v25.4s, v25.s[0]
 	WORD $0x4eb69ef7 // mul v23.4s, v23.4s, v22.4s
 	WORD $0x6eb946f7 // ushl v23.4s, v23.4s, v25.4s
@@ -18594,7 +18671,7 @@ label4:
 	WORD $0x4eb89e10 // mul v16.4s, v16.4s, v24.4s
 	WORD $0x6eb94610 // ushl v16.4s, v16.4s, v25.4s
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
-	FMOVS 776(R11), F16
+	FMOVS 776(R12), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
 	WORD $0x4eb69def // mul v15.4s, v15.4s, v22.4s
 	WORD $0x6eb045ef // ushl v15.4s, v15.4s, v16.4s
@@ -18602,7 +18679,7 @@ label4:
 	WORD $0x4eb89e31 // mul v17.4s, v17.4s, v24.4s
 	WORD $0x6eb04631 // ushl v17.4s, v17.4s, v16.4s
 	WORD $0x4eb18463 // add v3.4s, v3.4s, v17.4s
-	FMOVS 1180(R11), F15
+	FMOVS 1180(R12), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4eb69e52 // mul v18.4s, v18.4s, v22.4s
 	WORD $0x6eaf4652 // ushl v18.4s, v18.4s, v15.4s
@@ -18610,7 +18687,7 @@ label4:
 	WORD $0x4eb89e94 // mul v20.4s, v20.4s, v24.4s
 	WORD $0x6eaf4694 // ushl v20.4s, v20.4s, v15.4s
 	WORD $0x4eb484a5 // add v5.4s, v5.4s, v20.4s
-	FMOVS 1584(R11), F15
+	FMOVS 1584(R12), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4eb69e73 // mul v19.4s, v19.4s, v22.4s
 	WORD $0x6eaf4673 // ushl v19.4s, v19.4s, v15.4s
@@ -18626,36 +18703,36 @@ label4:
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
-	FMOVQ 16(R9), F23
-	FMOVQ 420(R9), F24
+	FMOVQ 16(R10), F23
+	FMOVQ 420(R10), F24
 	WORD $0x4ed83af9 // zip1 v25.2d, v23.2d, v24.2d
 	WORD $0x4ed87af7 // zip2 v23.2d, v23.2d, v24.2d
-	FMOVQ 824(R9), F24
-	FMOVQ 1228(R9), F26
+	FMOVQ 824(R10), F24
+	FMOVQ 1228(R10), F26
 	WORD $0x4eda3b1b // zip1 v27.2d, v24.2d, v26.2d
 	WORD $0x4eda7b18 // zip2 v24.2d, v24.2d, v26.2d
-	FMOVQ 80(R8), F26
+	FMOVQ 160(R9), F26
 	WORD $0x4e9aa72f // smmla v15.4s, v25.16b, v26.16b
 	WORD $0x4e9aa773 // smmla v19.4s, v27.16b, v26.16b
-	FMOVQ 96(R8), F26
+	FMOVQ 192(R9), F26
 	WORD $0x4e9aa730 // smmla v16.4s, v25.16b, v26.16b
 	WORD $0x4e9aa774 // smmla v20.4s, v27.16b, v26.16b
-	FMOVQ 112(R8), F26
+	FMOVQ 224(R9), F26
 	WORD $0x4e9aa6ef // smmla v15.4s, v23.16b, v26.16b
 	WORD $0x4e9aa713 // smmla v19.4s, v24.16b, v26.16b
-	FMOVQ 128(R8), F26
+	FMOVQ 256(R9), F26
 	WORD $0x4e9aa6f0 // smmla v16.4s, v23.16b, v26.16b
 	WORD $0x4e9aa714 // smmla v20.4s, v24.16b, v26.16b
-	FMOVQ 1520(R8), F26
+	FMOVQ 176(R9), F26
 	WORD $0x4e9aa731 // smmla v17.4s, v25.16b, v26.16b
 	WORD $0x4e9aa775 // smmla v21.4s, v27.16b, v26.16b
-	FMOVQ 1536(R8), F26
+	FMOVQ 208(R9), F26
 	WORD $0x4e9aa732 // smmla v18.4s, v25.16b, v26.16b
 	WORD $0x4e9aa776 // smmla v22.4s, v27.16b, v26.16b
-	FMOVQ 1552(R8), F26
+	FMOVQ 240(R9), F26
 	WORD $0x4e9aa6f1 // smmla v17.4s, v23.16b, v26.16b
 	WORD $0x4e9aa715 // smmla v21.4s, v24.16b, v26.16b
-	FMOVQ 1568(R8), F26
+	FMOVQ 272(R9), F26
 	WORD $0x4e9aa6f2 // smmla v18.4s, v23.16b, v26.16b
 	WORD $0x4e9aa716 // smmla v22.4s, v24.16b, v26.16b
 	WORD $0x4ed039f7 // zip1 v23.2d, v15.2d, v16.2d
@@ -18666,9 +18743,9 @@ label4:
 	WORD $0x4ed47a73 // zip2 v19.2d, v19.2d, v20.2d
 	WORD $0x4ed63ab4 // zip1 v20.2d, v21.2d, v22.2d
 	WORD $0x4ed67ab5 // zip2 v21.2d, v21.2d, v22.2d
-	FMOVQ 144(R8), F22
-	FMOVQ 1584(R8), F24
-	FMOVS 372(R11), F25
+	FMOVQ 288(R9), F22
+	FMOVQ 304(R9), F24
+	FMOVS 372(R12), F25
 	WORD $0x4e040739 // dup v25.4s, v25.s[0]
 	WORD $0x4eb69ef7 // mul v23.4s, v23.4s, v22.4s
 	WORD $0x6eb946f7 // ushl v23.4s, v23.4s, v25.4s
@@ -18676,7 +18753,7 @@ label4:
 	WORD $0x4eb89e10 // mul v16.4s, v16.4s, v24.4s
 	WORD $0x6eb94610 // ushl v16.4s, v16.4s, v25.4s
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
-	FMOVS 776(R11), F16
+	FMOVS 776(R12), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
 	WORD $0x4eb69def // mul v15.4s, v15.4s, v22.4s
 	WORD $0x6eb045ef // ushl v15.4s, v15.4s, v16.4s
@@ -18684,7 +18761,7 @@ label4:
 	WORD $0x4eb89e31 // mul v17.4s, v17.4s, v24.4s
 	WORD $0x6eb04631 // ushl v17.4s, v17.4s, v16.4s
 	WORD $0x4eb18463 // add v3.4s, v3.4s, v17.4s
-	FMOVS 1180(R11), F15
+	FMOVS 1180(R12), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4eb69e52 // mul v18.4s, v18.4s, v22.4s
 	WORD $0x6eaf4652 // ushl v18.4s, v18.4s, v15.4s
@@ -18692,7 +18769,7 @@ label4:
 	WORD $0x4eb89e94 // mul v20.4s, v20.4s, v24.4s
 	WORD $0x6eaf4694 // ushl v20.4s, v20.4s, v15.4s
 	WORD $0x4eb484a5 // add v5.4s, v5.4s, v20.4s
-	FMOVS 1584(R11), F15
+	FMOVS 1584(R12), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4eb69e73 // mul v19.4s, v19.4s, v22.4s
 	WORD $0x6eaf4673 // ushl v19.4s, v19.4s, v15.4s
@@ -18700,24 +18777,72 @@ label4:
 	WORD $0x4eb89eb5 // mul v21.4s, v21.4s, v24.4s
 	WORD $0x6eaf46b5 // ushl v21.4s, v21.4s, v15.4s
 	WORD $0x4eb584e7 // add v7.4s, v7.4s, v21.4s
-	ADD $160, R8
-	ADD $32, R9
-	ADD $4, R11
-	SUBS $8, R12
+	ADD $320, R9
+	ADD $32, R10
+	ADD $4, R12
+	SUBS $8, R14
 	BGT label4
 	FMOVS 256(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1280(R5), F30
+	FMOVQ 2560(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2720(R5), F30
+	FMOVQ 2576(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 260(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1296(R5), F30
+	FMOVQ 2592(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2608(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 264(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2624(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2640(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 268(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2656(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2672(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 272(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2688(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2704(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 276(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2720(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -18727,21 +18852,9 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 264(R6), F15
+	FMOVS 280(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1312(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2752(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 268(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -18751,50 +18864,14 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 272(R6), F15
+	FMOVS 284(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1344(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2784(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 276(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2800(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 280(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1376(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2816(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 284(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1392(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2832(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -18804,10 +18881,10 @@ label4:
 	WORD $0x4ea01c12 // orr v18.16b, v0.16b, v0.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1424(R5), F30
+	FMOVQ 2848(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1408(R5), F30
+	FMOVQ 2816(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cde8 // fmla v8.4s, v15.4s, v18.4s
@@ -18817,23 +18894,71 @@ label4:
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2848(R5), F30
+	FMOVQ 2832(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cde9 // fmla v9.4s, v15.4s, v16.4s
 	FMOVS 660(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1280(R5), F30
+	FMOVQ 2560(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2720(R5), F30
+	FMOVQ 2576(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 664(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1296(R5), F30
+	FMOVQ 2592(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2608(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 668(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2624(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2640(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 672(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2656(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2672(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 676(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2688(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2704(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 680(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2720(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -18843,21 +18968,9 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 668(R6), F15
+	FMOVS 684(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1312(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2752(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 672(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -18867,50 +18980,14 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 676(R6), F15
+	FMOVS 688(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1344(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2784(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 680(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2800(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 684(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1376(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2816(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 688(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1392(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2832(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -18920,10 +18997,10 @@ label4:
 	WORD $0x4ea21c52 // orr v18.16b, v2.16b, v2.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1424(R5), F30
+	FMOVQ 2848(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1408(R5), F30
+	FMOVQ 2816(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdea // fmla v10.4s, v15.4s, v18.4s
@@ -18933,23 +19010,71 @@ label4:
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2848(R5), F30
+	FMOVQ 2832(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cdeb // fmla v11.4s, v15.4s, v16.4s
 	FMOVS 1064(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1280(R5), F30
+	FMOVQ 2560(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2720(R5), F30
+	FMOVQ 2576(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 1068(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1296(R5), F30
+	FMOVQ 2592(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2608(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1072(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2624(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2640(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1076(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2656(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2672(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1080(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2688(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2704(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1084(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2720(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -18959,21 +19084,9 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1072(R6), F15
+	FMOVS 1088(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1312(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2752(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1076(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -18983,50 +19096,14 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1080(R6), F15
+	FMOVS 1092(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1344(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2784(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1084(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2800(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1088(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1376(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2816(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1092(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1392(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2832(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -19036,10 +19113,10 @@ label4:
 	WORD $0x4ea41c92 // orr v18.16b, v4.16b, v4.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1424(R5), F30
+	FMOVQ 2848(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1408(R5), F30
+	FMOVQ 2816(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdec // fmla v12.4s, v15.4s, v18.4s
@@ -19049,23 +19126,71 @@ label4:
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2848(R5), F30
+	FMOVQ 2832(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cded // fmla v13.4s, v15.4s, v16.4s
 	FMOVS 1468(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1280(R5), F30
+	FMOVQ 2560(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2720(R5), F30
+	FMOVQ 2576(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 1472(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1296(R5), F30
+	FMOVQ 2592(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2608(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1476(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2624(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2640(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1480(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2656(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2672(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1484(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2688(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2704(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1488(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2720(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -19075,21 +19200,9 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1476(R6), F15
+	FMOVS 1492(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1312(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2752(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1480(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -19099,21 +19212,9 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1484(R6), F15
+	FMOVS 1496(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1344(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2784(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1488(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -19123,39 +19224,15 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1492(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1376(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2816(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1496(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1392(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2832(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 1516(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea61cd2 // orr v18.16b, v6.16b, v6.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1424(R5), F30
+	FMOVQ 2848(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1408(R5), F30
+	FMOVQ 2816(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdee // fmla v14.4s, v15.4s, v18.4s
@@ -19165,7 +19242,7 @@ label4:
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2848(R5), F30
+	FMOVQ 2832(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	FMOVQ 0(R13), F31
@@ -19174,7 +19251,7 @@ label4:
 	FMOVQ F16, 0(R13)
 	ADD $2880, R5
 	ADD $1616, R6
-	SUBS $1, R7
+	SUBS $1, R8
 	BGT label3
 	FMOVQ F8, 0(R1)
 	FMOVQ F9, 16(R1)
@@ -19195,8 +19272,8 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmVectorQ6KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorQ6KGradedSupers(SB), $336-56
+// func i8mmVectorQ6KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorQ6KGradedSupersx1(SB), $336-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 400(R19), F13
@@ -19208,18 +19285,18 @@ TEXT ·i8mmVectorQ6KGradedSupers(SB), $336-56
 	FMOVQ 528(R19), F19
 	FMOVQ 32(R19), F20
 	FMOVQ 592(R19), F21
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb41e80 // orr v0.16b, v20.16b, v20.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 192(R1), F2
@@ -19243,100 +19320,100 @@ label2:
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 256(R6), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
-	WORD $0x0e63c05f // smull v31.4s, v2.4h, v3.4h
-	WORD $0x4e63c042 // smull2 v2.4s, v2.8h, v3.8h
-	WORD $0x4ea2bfe2 // addp v2.4s, v31.4s, v2.4s
-	FMOVQ 0(R13), F3
-	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c07f // smull v31.4s, v3.4h, v2.4h
+	WORD $0x4e62c063 // smull2 v3.4s, v3.8h, v2.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	FMOVQ 0(R13), F2
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 260(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 16(R13), F3
-	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 16(R13), F2
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 264(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 16(R13), F3
-	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 16(R13), F2
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 268(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 32(R13), F3
-	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 32(R13), F2
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 272(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 32(R13), F3
-	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 32(R13), F2
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 276(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 48(R13), F3
-	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 48(R13), F2
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 280(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 48(R13), F3
-	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 48(R13), F2
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 284(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 128(R1), F3
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 128(R1), F2
 	FMOVQ 128(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 128(R3), F4
 	FMOVQ 128(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 64(R13)
 	FMOVQ F5, 80(R13)
 	FMOVQ F7, 96(R13)
-	FMOVQ F3, 112(R13)
-	FMOVQ 0(R1), F3
+	FMOVQ F2, 112(R13)
+	FMOVQ 0(R1), F2
 	FMOVQ 0(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 0(R3), F4
 	FMOVQ 0(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -19379,9 +19456,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8ea // sdot v10.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 112(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -19396,28 +19473,28 @@ label2:
 	WORD $0x6ea64529 // ushl v9.4s, v9.4s, v6.4s
 	FMOVQ 112(R13), F5
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86a // sdot v10.4s, v3.16b, v4.4b[3]
-	FMOVQ 16(R13), F3
-	WORD $0x4e100063 // tbl v3.16b, {v3.16b}, v16.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84a // sdot v10.4s, v2.16b, v4.4b[3]
+	FMOVQ 16(R13), F2
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVS 380(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
+	WORD $0x4ea29d4a // mul v10.4s, v10.4s, v2.4s
 	WORD $0x6ea4454a // ushl v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	FMOVQ 32(R1), F3
+	FMOVQ 32(R1), F2
 	FMOVQ 32(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 32(R3), F4
 	FMOVQ 32(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -19463,9 +19540,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 112(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -19482,44 +19559,44 @@ label2:
 	FMOVQ 112(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 16(R13), F3
-	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 16(R13), F2
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVS 384(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x6ea4456b // ushl v11.4s, v11.4s, v4.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 144(R1), F3
+	FMOVQ 144(R1), F2
 	FMOVQ 144(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 144(R3), F4
 	FMOVQ 144(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 128(R13)
 	FMOVQ F5, 144(R13)
 	FMOVQ F7, 160(R13)
-	FMOVQ F3, 176(R13)
-	FMOVQ 16(R1), F3
+	FMOVQ F2, 176(R13)
+	FMOVQ 16(R1), F2
 	FMOVQ 16(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 16(R3), F4
 	FMOVQ 16(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -19562,9 +19639,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 176(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -19580,28 +19657,28 @@ label2:
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 176(R13), F5
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 16(R13), F3
-	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 16(R13), F2
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVS 380(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x6ea4456b // ushl v11.4s, v11.4s, v4.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 48(R1), F3
+	FMOVQ 48(R1), F2
 	FMOVQ 48(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R3), F4
 	FMOVQ 48(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -19647,9 +19724,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 176(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -19666,44 +19743,44 @@ label2:
 	FMOVQ 176(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 16(R13), F3
-	WORD $0x4e130063 // tbl v3.16b, {v3.16b}, v19.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 16(R13), F2
+	WORD $0x4e130042 // tbl v2.16b, {v2.16b}, v19.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVS 384(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x6ea4456b // ushl v11.4s, v11.4s, v4.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 160(R1), F3
+	FMOVQ 160(R1), F2
 	FMOVQ 160(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 160(R3), F4
 	FMOVQ 160(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 192(R13)
 	FMOVQ F5, 208(R13)
 	FMOVQ F7, 224(R13)
-	FMOVQ F3, 240(R13)
-	FMOVQ 64(R1), F3
+	FMOVQ F2, 240(R13)
+	FMOVQ 64(R1), F2
 	FMOVQ 64(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 64(R3), F4
 	FMOVQ 64(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -19746,9 +19823,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 240(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -19764,28 +19841,28 @@ label2:
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 240(R13), F5
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 48(R13), F3
-	WORD $0x4e100063 // tbl v3.16b, {v3.16b}, v16.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 48(R13), F2
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVS 396(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x6ea4456b // ushl v11.4s, v11.4s, v4.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 96(R1), F3
+	FMOVQ 96(R1), F2
 	FMOVQ 96(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 96(R3), F4
 	FMOVQ 96(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -19831,9 +19908,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 240(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -19850,44 +19927,44 @@ label2:
 	FMOVQ 240(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 48(R13), F3
-	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 48(R13), F2
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVS 400(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x6ea4456b // ushl v11.4s, v11.4s, v4.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 176(R1), F3
+	FMOVQ 176(R1), F2
 	FMOVQ 176(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 176(R3), F4
 	FMOVQ 176(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 256(R13)
 	FMOVQ F5, 272(R13)
 	FMOVQ F7, 288(R13)
-	FMOVQ F3, 304(R13)
-	FMOVQ 80(R1), F3
+	FMOVQ F2, 304(R13)
+	FMOVQ 80(R1), F2
 	FMOVQ 80(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 80(R3), F4
 	FMOVQ 80(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -19930,9 +20007,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 304(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -19948,28 +20025,28 @@ label2:
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 304(R13), F5
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 48(R13), F3
-	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 48(R13), F2
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVS 396(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x6ea4456b // ushl v11.4s, v11.4s, v4.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 112(R1), F3
+	FMOVQ 112(R1), F2
 	FMOVQ 112(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 112(R3), F4
 	FMOVQ 112(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -20015,9 +20092,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 304(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -20034,34 +20111,34 @@ label2:
 	FMOVQ 304(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 48(R13), F3
-	WORD $0x4e130063 // tbl v3.16b, {v3.16b}, v19.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 48(R13), F2
+	WORD $0x4e130042 // tbl v2.16b, {v2.16b}, v19.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVS 400(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x6ea4456b // ushl v11.4s, v11.4s, v4.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
 	MOVHU 208(R1), R20
-	VMOV R20, V3.H[0]
+	VMOV R20, V2.H[0]
 	MOVHU 208(R2), R20
-	VMOV R20, V3.H[1]
+	VMOV R20, V2.H[1]
 	MOVHU 208(R3), R20
-	VMOV R20, V3.H[2]
+	VMOV R20, V2.H[2]
 	MOVHU 208(R4), R20
-	VMOV R20, V3.H[3]
-	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	WORD $0x6e35dc64 // fmul v4.4s, v3.4s, v21.4s
+	VMOV R20, V2.H[3]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x6e35dc44 // fmul v4.4s, v2.4s, v21.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6ea0f85f // fneg v31.4s, v2.4s
-	WORD $0x4e23cd3f // fmla v31.4s, v9.4s, v3.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
+	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cca1 // fmla v1.4s, v5.4s, v9.4s
 	ADD $210, R1
@@ -20071,19 +20148,22 @@ label2:
 	ADD $404, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -20147,7 +20227,7 @@ label2:
 	WORD $0x4e89390a // zip1 v10.4s, v8.4s, v9.4s
 	WORD $0x4e897908 // zip2 v8.4s, v8.4s, v9.4s
 	FMOVQ F10, 0(R5)
-	FMOVQ F8, 16(R5)
+	FMOVQ F8, 32(R5)
 	WORD $0x4e0e00a8 // tbl v8.16b, {v5.16b}, v14.16b
 	WORD $0x4e2b1d08 // and v8.16b, v8.16b, v11.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
@@ -20156,8 +20236,8 @@ label2:
 	WORD $0x4e0900e9 // tbl v9.16b, {v7.16b}, v9.16b
 	WORD $0x4e89390a // zip1 v10.4s, v8.4s, v9.4s
 	WORD $0x4e897908 // zip2 v8.4s, v8.4s, v9.4s
-	FMOVQ F10, 32(R5)
-	FMOVQ F8, 48(R5)
+	FMOVQ F10, 64(R5)
+	FMOVQ F8, 96(R5)
 	WORD $0x4e0d00a8 // tbl v8.16b, {v5.16b}, v13.16b
 	WORD $0x4e2b1d08 // and v8.16b, v8.16b, v11.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
@@ -20166,8 +20246,8 @@ label2:
 	WORD $0x4e0900e9 // tbl v9.16b, {v7.16b}, v9.16b
 	WORD $0x4e89390a // zip1 v10.4s, v8.4s, v9.4s
 	WORD $0x4e897908 // zip2 v8.4s, v8.4s, v9.4s
-	FMOVQ F10, 64(R5)
-	FMOVQ F8, 80(R5)
+	FMOVQ F10, 128(R5)
+	FMOVQ F8, 160(R5)
 	WORD $0x4e0f00a8 // tbl v8.16b, {v5.16b}, v15.16b
 	WORD $0x4e2b1d08 // and v8.16b, v8.16b, v11.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
@@ -20176,10 +20256,10 @@ label2:
 	WORD $0x4e0900e9 // tbl v9.16b, {v7.16b}, v9.16b
 	WORD $0x4e89390a // zip1 v10.4s, v8.4s, v9.4s
 	WORD $0x4e897908 // zip2 v8.4s, v8.4s, v9.4s
-	FMOVQ F10, 96(R5)
-	FMOVQ F8, 112(R5)
+	FMOVQ F10, 192(R5)
+	FMOVQ F8, 224(R5)
 	WORD $0x4ea11c28 // orr v8.16b, v1.16b, v1.16b
-	FMOVQ F8, 128(R5)
+	FMOVQ F8, 256(R5)
 	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
 	WORD $0x4eb01e05 // orr v5.16b, v16.16b, v16.16b
 	WORD $0x4e0c0087 // tbl v7.16b, {v4.16b}, v12.16b
@@ -20192,7 +20272,7 @@ label2:
 	WORD $0x4e8838e9 // zip1 v9.4s, v7.4s, v8.4s
 	WORD $0x4e8878e7 // zip2 v7.4s, v7.4s, v8.4s
 	FMOVQ F9, 0(R5)
-	FMOVQ F7, 16(R5)
+	FMOVQ F7, 32(R5)
 	WORD $0x4e0e0087 // tbl v7.16b, {v4.16b}, v14.16b
 	WORD $0x4e2b1ce7 // and v7.16b, v7.16b, v11.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
@@ -20201,8 +20281,8 @@ label2:
 	WORD $0x4e0800a8 // tbl v8.16b, {v5.16b}, v8.16b
 	WORD $0x4e8838e9 // zip1 v9.4s, v7.4s, v8.4s
 	WORD $0x4e8878e7 // zip2 v7.4s, v7.4s, v8.4s
-	FMOVQ F9, 32(R5)
-	FMOVQ F7, 48(R5)
+	FMOVQ F9, 64(R5)
+	FMOVQ F7, 96(R5)
 	WORD $0x4e0d0087 // tbl v7.16b, {v4.16b}, v13.16b
 	WORD $0x4e2b1ce7 // and v7.16b, v7.16b, v11.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
@@ -20211,8 +20291,8 @@ label2:
 	WORD $0x4e0800a8 // tbl v8.16b, {v5.16b}, v8.16b
 	WORD $0x4e8838e9 // zip1 v9.4s, v7.4s, v8.4s
 	WORD $0x4e8878e7 // zip2 v7.4s, v7.4s, v8.4s
-	FMOVQ F9, 64(R5)
-	FMOVQ F7, 80(R5)
+	FMOVQ F9, 128(R5)
+	FMOVQ F7, 160(R5)
 	WORD $0x4e0f0087 // tbl v7.16b, {v4.16b}, v15.16b
 	WORD $0x4e2b1ce7 // and v7.16b, v7.16b, v11.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
@@ -20221,10 +20301,10 @@ label2:
 	WORD $0x4e0800a8 // tbl v8.16b, {v5.16b}, v8.16b
 	WORD $0x4e8838e9 // zip1 v9.4s, v7.4s, v8.4s
 	WORD $0x4e8878e7 // zip2 v7.4s, v7.4s, v8.4s
-	FMOVQ F9, 96(R5)
-	FMOVQ F7, 112(R5)
+	FMOVQ F9, 192(R5)
+	FMOVQ F7, 224(R5)
 	WORD $0x4ea11c27 // orr v7.16b, v1.16b, v1.16b
-	FMOVQ F7, 128(R5)
+	FMOVQ F7, 256(R5)
 	WORD $0x6f1c04c3 // ushr v3.8h, v6.8h, #4
 	WORD $0x4eb01e04 // orr v4.16b, v16.16b, v16.16b
 	WORD $0x4e0c00c5 // tbl v5.16b, {v6.16b}, v12.16b
@@ -20237,7 +20317,7 @@ label2:
 	WORD $0x4e8738a8 // zip1 v8.4s, v5.4s, v7.4s
 	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
 	FMOVQ F8, 0(R5)
-	FMOVQ F5, 16(R5)
+	FMOVQ F5, 32(R5)
 	WORD $0x4e0e00c5 // tbl v5.16b, {v6.16b}, v14.16b
 	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
@@ -20246,8 +20326,8 @@ label2:
 	WORD $0x4e070087 // tbl v7.16b, {v4.16b}, v7.16b
 	WORD $0x4e8738a8 // zip1 v8.4s, v5.4s, v7.4s
 	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
-	FMOVQ F8, 32(R5)
-	FMOVQ F5, 48(R5)
+	FMOVQ F8, 64(R5)
+	FMOVQ F5, 96(R5)
 	WORD $0x4e0d00c5 // tbl v5.16b, {v6.16b}, v13.16b
 	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
@@ -20256,8 +20336,8 @@ label2:
 	WORD $0x4e070087 // tbl v7.16b, {v4.16b}, v7.16b
 	WORD $0x4e8738a8 // zip1 v8.4s, v5.4s, v7.4s
 	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
-	FMOVQ F8, 64(R5)
-	FMOVQ F5, 80(R5)
+	FMOVQ F8, 128(R5)
+	FMOVQ F5, 160(R5)
 	WORD $0x4e0f00c5 // tbl v5.16b, {v6.16b}, v15.16b
 	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
@@ -20266,10 +20346,10 @@ label2:
 	WORD $0x4e070087 // tbl v7.16b, {v4.16b}, v7.16b
 	WORD $0x4e8738a8 // zip1 v8.4s, v5.4s, v7.4s
 	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
-	FMOVQ F8, 96(R5)
-	FMOVQ F5, 112(R5)
+	FMOVQ F8, 192(R5)
+	FMOVQ F5, 224(R5)
 	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
-	FMOVQ F5, 128(R5)
+	FMOVQ F5, 256(R5)
 	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
 	WORD $0x4eb01e04 // orr v4.16b, v16.16b, v16.16b
 	WORD $0x4e0c0045 // tbl v5.16b, {v2.16b}, v12.16b
@@ -20282,7 +20362,7 @@ label2:
 	WORD $0x4e8638a7 // zip1 v7.4s, v5.4s, v6.4s
 	WORD $0x4e8678a5 // zip2 v5.4s, v5.4s, v6.4s
 	FMOVQ F7, 0(R5)
-	FMOVQ F5, 16(R5)
+	FMOVQ F5, 32(R5)
 	WORD $0x4e0e0045 // tbl v5.16b, {v2.16b}, v14.16b
 	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
@@ -20291,8 +20371,8 @@ label2:
 	WORD $0x4e060086 // tbl v6.16b, {v4.16b}, v6.16b
 	WORD $0x4e8638a7 // zip1 v7.4s, v5.4s, v6.4s
 	WORD $0x4e8678a5 // zip2 v5.4s, v5.4s, v6.4s
-	FMOVQ F7, 32(R5)
-	FMOVQ F5, 48(R5)
+	FMOVQ F7, 64(R5)
+	FMOVQ F5, 96(R5)
 	WORD $0x4e0d0045 // tbl v5.16b, {v2.16b}, v13.16b
 	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
@@ -20301,8 +20381,8 @@ label2:
 	WORD $0x4e060086 // tbl v6.16b, {v4.16b}, v6.16b
 	WORD $0x4e8638a7 // zip1 v7.4s, v5.4s, v6.4s
 	WORD $0x4e8678a5 // zip2 v5.4s, v5.4s, v6.4s
-	FMOVQ F7, 64(R5)
-	FMOVQ F5, 80(R5)
+	FMOVQ F7, 128(R5)
+	FMOVQ F5, 160(R5)
 	WORD $0x4e0f0045 // tbl v5.16b, {v2.16b}, v15.16b
 	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
@@ -20311,10 +20391,10 @@ label2:
 	WORD $0x4e060086 // tbl v6.16b, {v4.16b}, v6.16b
 	WORD $0x4e8638a7 // zip1 v7.4s, v5.4s, v6.4s
 	WORD $0x4e8678a5 // zip2 v5.4s, v5.4s, v6.4s
-	FMOVQ F7, 96(R5)
-	FMOVQ F5, 112(R5)
+	FMOVQ F7, 192(R5)
+	FMOVQ F5, 224(R5)
 	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
-	FMOVQ F5, 128(R5)
+	FMOVQ F5, 256(R5)
 	ADD $18, R1
 	ADD $18, R2
 	ADD $18, R3
@@ -20324,8 +20404,8 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorQ10(SB), NOSPLIT, $0-56
+// func i8mmVectorQ10x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorQ10x1(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R19
 	FMOVQ 96(R19), F13
 	FMOVQ 80(R19), F14
@@ -20334,18 +20414,18 @@ TEXT ·i8mmVectorQ10(SB), NOSPLIT, $0-56
 	FMOVQ 144(R19), F17
 	FMOVQ 608(R19), F18
 	FMOVQ 32(R19), F19
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb31e60 // orr v0.16b, v19.16b, v19.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $3, R7
@@ -20575,19 +20655,22 @@ label3:
 	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -20655,7 +20738,7 @@ label2:
 	WORD $0x4e89390a // zip1 v10.4s, v8.4s, v9.4s
 	WORD $0x4e897908 // zip2 v8.4s, v8.4s, v9.4s
 	FMOVQ F10, 0(R5)
-	FMOVQ F8, 16(R5)
+	FMOVQ F8, 32(R5)
 	WORD $0x4e0d0068 // tbl v8.16b, {v3.16b}, v13.16b
 	WORD $0x4e2b1d08 // and v8.16b, v8.16b, v11.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
@@ -20664,8 +20747,8 @@ label2:
 	WORD $0x4e0900e9 // tbl v9.16b, {v7.16b}, v9.16b
 	WORD $0x4e89390a // zip1 v10.4s, v8.4s, v9.4s
 	WORD $0x4e897908 // zip2 v8.4s, v8.4s, v9.4s
-	FMOVQ F10, 32(R5)
-	FMOVQ F8, 48(R5)
+	FMOVQ F10, 64(R5)
+	FMOVQ F8, 96(R5)
 	WORD $0x4e2e1c83 // and v3.16b, v4.16b, v14.16b
 	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
 	WORD $0x4f245465 // shl v5.4s, v3.4s, #4
@@ -20681,8 +20764,8 @@ label2:
 	WORD $0x4e0800a8 // tbl v8.16b, {v5.16b}, v8.16b
 	WORD $0x4e8838e9 // zip1 v9.4s, v7.4s, v8.4s
 	WORD $0x4e8878e7 // zip2 v7.4s, v7.4s, v8.4s
-	FMOVQ F9, 64(R5)
-	FMOVQ F7, 80(R5)
+	FMOVQ F9, 128(R5)
+	FMOVQ F7, 160(R5)
 	WORD $0x4e0d0067 // tbl v7.16b, {v3.16b}, v13.16b
 	WORD $0x4e2b1ce7 // and v7.16b, v7.16b, v11.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
@@ -20691,10 +20774,10 @@ label2:
 	WORD $0x4e0800a8 // tbl v8.16b, {v5.16b}, v8.16b
 	WORD $0x4e8838e9 // zip1 v9.4s, v7.4s, v8.4s
 	WORD $0x4e8878e7 // zip2 v7.4s, v7.4s, v8.4s
-	FMOVQ F9, 96(R5)
-	FMOVQ F7, 112(R5)
+	FMOVQ F9, 192(R5)
+	FMOVQ F7, 224(R5)
 	WORD $0x4ea11c27 // orr v7.16b, v1.16b, v1.16b
-	FMOVQ F7, 128(R5)
+	FMOVQ F7, 256(R5)
 	WORD $0x4e2e1cc3 // and v3.16b, v6.16b, v14.16b
 	WORD $0x6f1804c6 // ushr v6.8h, v6.8h, #8
 	WORD $0x4f245464 // shl v4.4s, v3.4s, #4
@@ -20712,7 +20795,7 @@ label2:
 	WORD $0x4e8738a8 // zip1 v8.4s, v5.4s, v7.4s
 	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
 	FMOVQ F8, 0(R5)
-	FMOVQ F5, 16(R5)
+	FMOVQ F5, 32(R5)
 	WORD $0x4e0d0065 // tbl v5.16b, {v3.16b}, v13.16b
 	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
@@ -20721,8 +20804,8 @@ label2:
 	WORD $0x4e070087 // tbl v7.16b, {v4.16b}, v7.16b
 	WORD $0x4e8738a8 // zip1 v8.4s, v5.4s, v7.4s
 	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
-	FMOVQ F8, 32(R5)
-	FMOVQ F5, 48(R5)
+	FMOVQ F8, 64(R5)
+	FMOVQ F5, 96(R5)
 	WORD $0x4e2e1c43 // and v3.16b, v2.16b, v14.16b
 	WORD $0x6f180442 // ushr v2.8h, v2.8h, #8
 	WORD $0x4f245464 // shl v4.4s, v3.4s, #4
@@ -20738,8 +20821,8 @@ label2:
 	WORD $0x4e060086 // tbl v6.16b, {v4.16b}, v6.16b
 	WORD $0x4e8638a7 // zip1 v7.4s, v5.4s, v6.4s
 	WORD $0x4e8678a5 // zip2 v5.4s, v5.4s, v6.4s
-	FMOVQ F7, 64(R5)
-	FMOVQ F5, 80(R5)
+	FMOVQ F7, 128(R5)
+	FMOVQ F5, 160(R5)
 	WORD $0x4e0d0065 // tbl v5.16b, {v3.16b}, v13.16b
 	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
@@ -20748,10 +20831,10 @@ label2:
 	WORD $0x4e060086 // tbl v6.16b, {v4.16b}, v6.16b
 	WORD $0x4e8638a7 // zip1 v7.4s, v5.4s, v6.4s
 	WORD $0x4e8678a5 // zip2 v5.4s, v5.4s, v6.4s
-	FMOVQ F7, 96(R5)
-	FMOVQ F5, 112(R5)
+	FMOVQ F7, 192(R5)
+	FMOVQ F5, 224(R5)
 	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
-	FMOVQ F5, 128(R5)
+	FMOVQ F5, 256(R5)
 	ADD $18, R1
 	ADD $18, R2
 	ADD $18, R3
@@ -20761,8 +20844,8 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorQ20(SB), NOSPLIT, $0-56
+// func i8mmVectorQ20x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorQ20x1(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R19
 	FMOVQ 672(R19), F12
 	FMOVQ 656(R19), F13
@@ -20770,18 +20853,18 @@ TEXT ·i8mmVectorQ20(SB), NOSPLIT, $0-56
 	FMOVQ 624(R19), F15
 	FMOVQ 640(R19), F16
 	FMOVQ 32(R19), F17
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb11e20 // orr v0.16b, v17.16b, v17.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $3, R7
@@ -20939,19 +21022,22 @@ label3:
 	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -21022,19 +21108,19 @@ label2:
 	WORD $0x4e883889 // zip1 v9.4s, v4.4s, v8.4s
 	WORD $0x4e887884 // zip2 v4.4s, v4.4s, v8.4s
 	FMOVQ F9, 0(R5)
-	FMOVQ F4, 16(R5)
+	FMOVQ F4, 32(R5)
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4e8538c4 // zip1 v4.4s, v6.4s, v5.4s
 	WORD $0x4e8578c6 // zip2 v6.4s, v6.4s, v5.4s
-	FMOVQ F4, 32(R5)
-	FMOVQ F6, 48(R5)
+	FMOVQ F4, 64(R5)
+	FMOVQ F6, 96(R5)
 	WORD $0x4e0f0024 // tbl v4.16b, {v1.16b}, v15.16b
 	WORD $0x4f345484 // shl v4.4s, v4.4s, #20
 	WORD $0x4eaa8484 // add v4.4s, v4.4s, v10.4s
 	WORD $0x4e24d485 // fadd v5.4s, v4.4s, v4.4s
 	WORD $0x4eabd4a5 // fsub v5.4s, v5.4s, v11.4s
 	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
-	FMOVQ F4, 64(R5)
+	FMOVQ F4, 128(R5)
 	ADD $160, R5
 	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
@@ -21048,19 +21134,19 @@ label2:
 	WORD $0x4e853886 // zip1 v6.4s, v4.4s, v5.4s
 	WORD $0x4e857884 // zip2 v4.4s, v4.4s, v5.4s
 	FMOVQ F6, 0(R5)
-	FMOVQ F4, 16(R5)
+	FMOVQ F4, 32(R5)
 	WORD $0x4e030043 // tbl v3.16b, {v2.16b}, v3.16b
 	WORD $0x4e8338e4 // zip1 v4.4s, v7.4s, v3.4s
 	WORD $0x4e8378e7 // zip2 v7.4s, v7.4s, v3.4s
-	FMOVQ F4, 32(R5)
-	FMOVQ F7, 48(R5)
+	FMOVQ F4, 64(R5)
+	FMOVQ F7, 96(R5)
 	WORD $0x4e110023 // tbl v3.16b, {v1.16b}, v17.16b
 	WORD $0x4f345463 // shl v3.4s, v3.4s, #20
 	WORD $0x4eaa8463 // add v3.4s, v3.4s, v10.4s
 	WORD $0x4e23d464 // fadd v4.4s, v3.4s, v3.4s
 	WORD $0x4eabd484 // fsub v4.4s, v4.4s, v11.4s
 	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
-	FMOVQ F3, 64(R5)
+	FMOVQ F3, 128(R5)
 	FMOVQ 20(R1), F3
 	FMOVQ 20(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -21086,19 +21172,19 @@ label2:
 	WORD $0x4e883889 // zip1 v9.4s, v4.4s, v8.4s
 	WORD $0x4e887884 // zip2 v4.4s, v4.4s, v8.4s
 	FMOVQ F9, 0(R5)
-	FMOVQ F4, 16(R5)
+	FMOVQ F4, 32(R5)
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4e8538c4 // zip1 v4.4s, v6.4s, v5.4s
 	WORD $0x4e8578c6 // zip2 v6.4s, v6.4s, v5.4s
-	FMOVQ F4, 32(R5)
-	FMOVQ F6, 48(R5)
+	FMOVQ F4, 64(R5)
+	FMOVQ F6, 96(R5)
 	WORD $0x4e100024 // tbl v4.16b, {v1.16b}, v16.16b
 	WORD $0x4f345484 // shl v4.4s, v4.4s, #20
 	WORD $0x4eaa8484 // add v4.4s, v4.4s, v10.4s
 	WORD $0x4e24d485 // fadd v5.4s, v4.4s, v4.4s
 	WORD $0x4eabd4a5 // fsub v5.4s, v5.4s, v11.4s
 	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
-	FMOVQ F4, 64(R5)
+	FMOVQ F4, 128(R5)
 	ADD $160, R5
 	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
@@ -21112,19 +21198,19 @@ label2:
 	WORD $0x4e853886 // zip1 v6.4s, v4.4s, v5.4s
 	WORD $0x4e857884 // zip2 v4.4s, v4.4s, v5.4s
 	FMOVQ F6, 0(R5)
-	FMOVQ F4, 16(R5)
+	FMOVQ F4, 32(R5)
 	WORD $0x4e030043 // tbl v3.16b, {v2.16b}, v3.16b
 	WORD $0x4e8338e4 // zip1 v4.4s, v7.4s, v3.4s
 	WORD $0x4e8378e7 // zip2 v7.4s, v7.4s, v3.4s
-	FMOVQ F4, 32(R5)
-	FMOVQ F7, 48(R5)
+	FMOVQ F4, 64(R5)
+	FMOVQ F7, 96(R5)
 	WORD $0x4e120023 // tbl v3.16b, {v1.16b}, v18.16b
 	WORD $0x4f345463 // shl v3.4s, v3.4s, #20
 	WORD $0x4eaa8463 // add v3.4s, v3.4s, v10.4s
 	WORD $0x4e23d464 // fadd v4.4s, v3.4s, v3.4s
 	WORD $0x4eabd484 // fsub v4.4s, v4.4s, v11.4s
 	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
-	FMOVQ F3, 64(R5)
+	FMOVQ F3, 128(R5)
 	ADD $36, R1
 	ADD $36, R2
 	ADD $36, R3
@@ -21134,12 +21220,13 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileNVFP4x2x1(SB), NOSPLIT, $0-56
+// func i8mmTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileNVFP4x2x1(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	MOVD panel+16(FP), R2
+	MOVD next+56(FP), R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -21152,7 +21239,7 @@ label1:
 	FMOVQ 16(R1), F1
 label2:
 	MOVD x+24(FP), R3
-	MOVD blocks+32(FP), R4
+	MOVD blocks+32(FP), R5
 	PCALIGN $32
 label3:
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -21165,25 +21252,25 @@ label3:
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
 	FMOVQ 0(R2), F7
 	WORD $0x4e87a502 // smmla v2.4s, v8.16b, v7.16b
-	FMOVQ 16(R2), F7
-	WORD $0x4e87a503 // smmla v3.4s, v8.16b, v7.16b
 	FMOVQ 32(R2), F7
+	WORD $0x4e87a503 // smmla v3.4s, v8.16b, v7.16b
+	FMOVQ 64(R2), F7
 	WORD $0x4e87a4c2 // smmla v2.4s, v6.16b, v7.16b
-	FMOVQ 48(R2), F7
-	WORD $0x4e87a4c3 // smmla v3.4s, v6.16b, v7.16b
-	FMOVQ 80(R2), F7
-	WORD $0x4e87a504 // smmla v4.4s, v8.16b, v7.16b
 	FMOVQ 96(R2), F7
+	WORD $0x4e87a4c3 // smmla v3.4s, v6.16b, v7.16b
+	FMOVQ 16(R2), F7
+	WORD $0x4e87a504 // smmla v4.4s, v8.16b, v7.16b
+	FMOVQ 48(R2), F7
 	WORD $0x4e87a505 // smmla v5.4s, v8.16b, v7.16b
-	FMOVQ 112(R2), F7
+	FMOVQ 80(R2), F7
 	WORD $0x4e87a4c4 // smmla v4.4s, v6.16b, v7.16b
-	FMOVQ 128(R2), F7
+	FMOVQ 112(R2), F7
 	WORD $0x4e87a4c5 // smmla v5.4s, v6.16b, v7.16b
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x4ec53882 // zip1 v2.2d, v4.2d, v5.2d
 	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
-	FMOVQ 64(R2), F3
+	FMOVQ 128(R2), F3
 	FMOVQ 144(R2), F4
 	FMOVS 16(R3), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -21203,7 +21290,7 @@ label3:
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
 	ADD $160, R2
 	ADD $28, R3
-	SUBS $1, R4
+	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -21214,13 +21301,14 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileNVFP4x2x2(SB), NOSPLIT, $0-56
+// func i8mmTileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileNVFP4x2x2(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	MOVD panel+16(FP), R3
+	MOVD next+56(FP), R5
 	PCALIGN $32
 label1:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -21237,7 +21325,7 @@ label1:
 	FMOVQ 16(R2), F3
 label2:
 	MOVD x+24(FP), R4
-	MOVD blocks+32(FP), R5
+	MOVD blocks+32(FP), R6
 	PCALIGN $32
 label3:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -21250,25 +21338,25 @@ label3:
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 0(R3), F9
 	WORD $0x4e89a544 // smmla v4.4s, v10.16b, v9.16b
-	FMOVQ 16(R3), F9
-	WORD $0x4e89a545 // smmla v5.4s, v10.16b, v9.16b
 	FMOVQ 32(R3), F9
+	WORD $0x4e89a545 // smmla v5.4s, v10.16b, v9.16b
+	FMOVQ 64(R3), F9
 	WORD $0x4e89a504 // smmla v4.4s, v8.16b, v9.16b
-	FMOVQ 48(R3), F9
-	WORD $0x4e89a505 // smmla v5.4s, v8.16b, v9.16b
-	FMOVQ 80(R3), F9
-	WORD $0x4e89a546 // smmla v6.4s, v10.16b, v9.16b
 	FMOVQ 96(R3), F9
+	WORD $0x4e89a505 // smmla v5.4s, v8.16b, v9.16b
+	FMOVQ 16(R3), F9
+	WORD $0x4e89a546 // smmla v6.4s, v10.16b, v9.16b
+	FMOVQ 48(R3), F9
 	WORD $0x4e89a547 // smmla v7.4s, v10.16b, v9.16b
-	FMOVQ 112(R3), F9
+	FMOVQ 80(R3), F9
 	WORD $0x4e89a506 // smmla v6.4s, v8.16b, v9.16b
-	FMOVQ 128(R3), F9
+	FMOVQ 112(R3), F9
 	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
 	WORD $0x4ec53888 // zip1 v8.2d, v4.2d, v5.2d
 	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
 	WORD $0x4ec738c5 // zip1 v5.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
-	FMOVQ 64(R3), F7
+	FMOVQ 128(R3), F7
 	FMOVQ 144(R3), F9
 	FMOVS 16(R4), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
@@ -21304,7 +21392,7 @@ label3:
 	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
 	ADD $160, R3
 	ADD $56, R4
-	SUBS $1, R5
+	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -21318,14 +21406,15 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileNVFP4x2x3(SB), NOSPLIT, $0-56
+// func i8mmTileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileNVFP4x2x3(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	MOVD panel+16(FP), R4
+	MOVD next+56(FP), R6
 	PCALIGN $32
 label1:
 	WORD $0x6f00e406 // movi v6.2d, #0
@@ -21346,7 +21435,7 @@ label1:
 	FMOVQ 16(R3), F5
 label2:
 	MOVD x+24(FP), R5
-	MOVD blocks+32(FP), R6
+	MOVD blocks+32(FP), R7
 	PCALIGN $32
 label3:
 	WORD $0x6f00e406 // movi v6.2d, #0
@@ -21368,25 +21457,25 @@ label3:
 	FMOVQ 0(R4), F17
 	WORD $0x4e91a606 // smmla v6.4s, v16.16b, v17.16b
 	WORD $0x4e91a64a // smmla v10.4s, v18.16b, v17.16b
-	FMOVQ 16(R4), F17
+	FMOVQ 32(R4), F17
 	WORD $0x4e91a607 // smmla v7.4s, v16.16b, v17.16b
 	WORD $0x4e91a64b // smmla v11.4s, v18.16b, v17.16b
-	FMOVQ 32(R4), F17
+	FMOVQ 64(R4), F17
 	WORD $0x4e91a5c6 // smmla v6.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ea // smmla v10.4s, v15.16b, v17.16b
-	FMOVQ 48(R4), F17
+	FMOVQ 96(R4), F17
 	WORD $0x4e91a5c7 // smmla v7.4s, v14.16b, v17.16b
 	WORD $0x4e91a5eb // smmla v11.4s, v15.16b, v17.16b
-	FMOVQ 80(R4), F17
+	FMOVQ 16(R4), F17
 	WORD $0x4e91a608 // smmla v8.4s, v16.16b, v17.16b
 	WORD $0x4e91a64c // smmla v12.4s, v18.16b, v17.16b
-	FMOVQ 96(R4), F17
+	FMOVQ 48(R4), F17
 	WORD $0x4e91a609 // smmla v9.4s, v16.16b, v17.16b
 	WORD $0x4e91a64d // smmla v13.4s, v18.16b, v17.16b
-	FMOVQ 112(R4), F17
+	FMOVQ 80(R4), F17
 	WORD $0x4e91a5c8 // smmla v8.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ec // smmla v12.4s, v15.16b, v17.16b
-	FMOVQ 128(R4), F17
+	FMOVQ 112(R4), F17
 	WORD $0x4e91a5c9 // smmla v9.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ed // smmla v13.4s, v15.16b, v17.16b
 	WORD $0x4ec738ce // zip1 v14.2d, v6.2d, v7.2d
@@ -21397,7 +21486,7 @@ label3:
 	WORD $0x4ecb794a // zip2 v10.2d, v10.2d, v11.2d
 	WORD $0x4ecd398a // zip1 v10.2d, v12.2d, v13.2d
 	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
-	FMOVQ 64(R4), F11
+	FMOVQ 128(R4), F11
 	FMOVQ 144(R4), F12
 	FMOVS 16(R5), F13
 	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
@@ -21449,7 +21538,7 @@ label3:
 	WORD $0x4e2acd85 // fmla v5.4s, v12.4s, v10.4s
 	ADD $160, R4
 	ADD $84, R5
-	SUBS $1, R6
+	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -21466,8 +21555,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileNVFP4x2x4(SB), NOSPLIT, $0-56
+// func i8mmTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·i8mmTileNVFP4x2x4(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -21475,6 +21564,7 @@ TEXT ·i8mmTileNVFP4x2x4(SB), NOSPLIT, $0-56
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	MOVD panel+16(FP), R5
+	MOVD next+56(FP), R7
 	PCALIGN $32
 label1:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -21499,7 +21589,7 @@ label1:
 	FMOVQ 16(R4), F7
 label2:
 	MOVD x+24(FP), R6
-	MOVD blocks+32(FP), R7
+	MOVD blocks+32(FP), R8
 	PCALIGN $32
 label3:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -21521,25 +21611,25 @@ label3:
 	FMOVQ 0(R5), F19
 	WORD $0x4e93a648 // smmla v8.4s, v18.16b, v19.16b
 	WORD $0x4e93a68c // smmla v12.4s, v20.16b, v19.16b
-	FMOVQ 16(R5), F19
+	FMOVQ 32(R5), F19
 	WORD $0x4e93a649 // smmla v9.4s, v18.16b, v19.16b
 	WORD $0x4e93a68d // smmla v13.4s, v20.16b, v19.16b
-	FMOVQ 32(R5), F19
+	FMOVQ 64(R5), F19
 	WORD $0x4e93a608 // smmla v8.4s, v16.16b, v19.16b
 	WORD $0x4e93a62c // smmla v12.4s, v17.16b, v19.16b
-	FMOVQ 48(R5), F19
+	FMOVQ 96(R5), F19
 	WORD $0x4e93a609 // smmla v9.4s, v16.16b, v19.16b
 	WORD $0x4e93a62d // smmla v13.4s, v17.16b, v19.16b
-	FMOVQ 80(R5), F19
+	FMOVQ 16(R5), F19
 	WORD $0x4e93a64a // smmla v10.4s, v18.16b, v19.16b
 	WORD $0x4e93a68e // smmla v14.4s, v20.16b, v19.16b
-	FMOVQ 96(R5), F19
+	FMOVQ 48(R5), F19
 	WORD $0x4e93a64b // smmla v11.4s, v18.16b, v19.16b
 	WORD $0x4e93a68f // smmla v15.4s, v20.16b, v19.16b
-	FMOVQ 112(R5), F19
+	FMOVQ 80(R5), F19
 	WORD $0x4e93a60a // smmla v10.4s, v16.16b, v19.16b
 	WORD $0x4e93a62e // smmla v14.4s, v17.16b, v19.16b
-	FMOVQ 128(R5), F19
+	FMOVQ 112(R5), F19
 	WORD $0x4e93a60b // smmla v11.4s, v16.16b, v19.16b
 	WORD $0x4e93a62f // smmla v15.4s, v17.16b, v19.16b
 	WORD $0x4ec93910 // zip1 v16.2d, v8.2d, v9.2d
@@ -21550,7 +21640,7 @@ label3:
 	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
 	WORD $0x4ecf39cd // zip1 v13.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
-	FMOVQ 64(R5), F15
+	FMOVQ 128(R5), F15
 	FMOVQ 144(R5), F17
 	FMOVS 16(R6), F18
 	WORD $0x4e040652 // dup v18.4s, v18.s[0]
@@ -21618,7 +21708,7 @@ label3:
 	WORD $0x4e2ece27 // fmla v7.4s, v17.4s, v14.4s
 	ADD $160, R5
 	ADD $112, R6
-	SUBS $1, R7
+	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -21638,8 +21728,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorNVFP4(SB), NOSPLIT, $0-56
+// func i8mmVectorNVFP4x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorNVFP4x1(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R19
 	FMOVQ 160(R19), F11
 	FMOVQ 736(R19), F12
@@ -21653,18 +21743,18 @@ TEXT ·i8mmVectorNVFP4(SB), NOSPLIT, $0-56
 	FMOVQ 384(R19), F20
 	FMOVQ 704(R19), F21
 	FMOVQ 720(R19), F22
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $1, R7
@@ -21848,19 +21938,22 @@ label3:
 	ADD $28, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -21895,13 +21988,13 @@ label1:
 	PRFM 320(R4), PLDL1KEEP
 label2:
 	WORD $0x4eb11e21 // orr v1.16b, v17.16b, v17.16b
-	FMOVQ F1, 1152(R5)
+	FMOVQ F1, 2304(R5)
 	WORD $0x4eb11e21 // orr v1.16b, v17.16b, v17.16b
-	FMOVQ F1, 1168(R5)
+	FMOVQ F1, 2336(R5)
 	WORD $0x4eb11e21 // orr v1.16b, v17.16b, v17.16b
-	FMOVQ F1, 1184(R5)
+	FMOVQ F1, 2368(R5)
 	WORD $0x4eb11e21 // orr v1.16b, v17.16b, v17.16b
-	FMOVQ F1, 1200(R5)
+	FMOVQ F1, 2400(R5)
 	FMOVQ 0(R1), F1
 	FMOVQ 0(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -21974,11 +22067,11 @@ label2:
 	WORD $0x4ead1da4 // orr v4.16b, v13.16b, v13.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4eb01e05 // orr v5.16b, v16.16b, v16.16b
-	FMOVQ F5, 128(R5)
+	FMOVQ F5, 256(R5)
 	WORD $0x4eaf1de5 // orr v5.16b, v15.16b, v15.16b
 	WORD $0x4e0300a5 // tbl v5.16b, {v5.16b}, v3.16b
 	WORD $0x4eb01e06 // orr v6.16b, v16.16b, v16.16b
-	FMOVQ F6, 272(R5)
+	FMOVQ F6, 544(R5)
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
 	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4e6b9c21 // mul v1.8h, v1.8h, v11.8h
@@ -21989,11 +22082,11 @@ label2:
 	WORD $0x4ead1da6 // orr v6.16b, v13.16b, v13.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	WORD $0x4eb01e07 // orr v7.16b, v16.16b, v16.16b
-	FMOVQ F7, 416(R5)
+	FMOVQ F7, 832(R5)
 	WORD $0x4eaf1de7 // orr v7.16b, v15.16b, v15.16b
 	WORD $0x4e0300e7 // tbl v7.16b, {v7.16b}, v3.16b
 	WORD $0x4eb01e08 // orr v8.16b, v16.16b, v16.16b
-	FMOVQ F8, 560(R5)
+	FMOVQ F8, 1120(R5)
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
 	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4e6b9c21 // mul v1.8h, v1.8h, v11.8h
@@ -22004,7 +22097,7 @@ label2:
 	WORD $0x4ead1da8 // orr v8.16b, v13.16b, v13.16b
 	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
 	WORD $0x4eb01e09 // orr v9.16b, v16.16b, v16.16b
-	FMOVQ F9, 704(R5)
+	FMOVQ F9, 1408(R5)
 	FMOVQ 16(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
@@ -22018,13 +22111,13 @@ label2:
 	WORD $0x4e89388a // zip1 v10.4s, v4.4s, v9.4s
 	WORD $0x4e897884 // zip2 v4.4s, v4.4s, v9.4s
 	FMOVQ F10, 0(R5)
-	FMOVQ F4, 16(R5)
+	FMOVQ F4, 32(R5)
 	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e8438a9 // zip1 v9.4s, v5.4s, v4.4s
 	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
-	FMOVQ F9, 144(R5)
-	FMOVQ F5, 160(R5)
+	FMOVQ F9, 288(R5)
+	FMOVQ F5, 320(R5)
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
 	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4e6b9c21 // mul v1.8h, v1.8h, v11.8h
@@ -22036,14 +22129,14 @@ label2:
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e8438c5 // zip1 v5.4s, v6.4s, v4.4s
 	WORD $0x4e8478c6 // zip2 v6.4s, v6.4s, v4.4s
-	FMOVQ F5, 288(R5)
-	FMOVQ F6, 304(R5)
+	FMOVQ F5, 576(R5)
+	FMOVQ F6, 608(R5)
 	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e8438e5 // zip1 v5.4s, v7.4s, v4.4s
 	WORD $0x4e8478e7 // zip2 v7.4s, v7.4s, v4.4s
-	FMOVQ F5, 432(R5)
-	FMOVQ F7, 448(R5)
+	FMOVQ F5, 864(R5)
+	FMOVQ F7, 896(R5)
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
 	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4e6b9c21 // mul v1.8h, v1.8h, v11.8h
@@ -22055,8 +22148,8 @@ label2:
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e843905 // zip1 v5.4s, v8.4s, v4.4s
 	WORD $0x4e847908 // zip2 v8.4s, v8.4s, v4.4s
-	FMOVQ F5, 576(R5)
-	FMOVQ F8, 592(R5)
+	FMOVQ F5, 1152(R5)
+	FMOVQ F8, 1184(R5)
 	FMOVQ 32(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
@@ -22101,14 +22194,14 @@ label2:
 	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
 	WORD $0x4e89388a // zip1 v10.4s, v4.4s, v9.4s
 	WORD $0x4e897884 // zip2 v4.4s, v4.4s, v9.4s
-	FMOVQ F10, 32(R5)
-	FMOVQ F4, 48(R5)
+	FMOVQ F10, 64(R5)
+	FMOVQ F4, 96(R5)
 	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e8438a9 // zip1 v9.4s, v5.4s, v4.4s
 	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
-	FMOVQ F9, 176(R5)
-	FMOVQ F5, 192(R5)
+	FMOVQ F9, 352(R5)
+	FMOVQ F5, 384(R5)
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
 	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4e6b9c21 // mul v1.8h, v1.8h, v11.8h
@@ -22120,14 +22213,14 @@ label2:
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e8438c5 // zip1 v5.4s, v6.4s, v4.4s
 	WORD $0x4e8478c6 // zip2 v6.4s, v6.4s, v4.4s
-	FMOVQ F5, 320(R5)
-	FMOVQ F6, 336(R5)
+	FMOVQ F5, 640(R5)
+	FMOVQ F6, 672(R5)
 	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e8438e5 // zip1 v5.4s, v7.4s, v4.4s
 	WORD $0x4e8478e7 // zip2 v7.4s, v7.4s, v4.4s
-	FMOVQ F5, 464(R5)
-	FMOVQ F7, 480(R5)
+	FMOVQ F5, 928(R5)
+	FMOVQ F7, 960(R5)
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
 	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4e6b9c21 // mul v1.8h, v1.8h, v11.8h
@@ -22139,8 +22232,8 @@ label2:
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e843905 // zip1 v5.4s, v8.4s, v4.4s
 	WORD $0x4e847908 // zip2 v8.4s, v8.4s, v4.4s
-	FMOVQ F5, 608(R5)
-	FMOVQ F8, 624(R5)
+	FMOVQ F5, 1216(R5)
+	FMOVQ F8, 1248(R5)
 	FMOVQ 64(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
@@ -22185,14 +22278,14 @@ label2:
 	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
 	WORD $0x4e89388a // zip1 v10.4s, v4.4s, v9.4s
 	WORD $0x4e897884 // zip2 v4.4s, v4.4s, v9.4s
-	FMOVQ F10, 64(R5)
-	FMOVQ F4, 80(R5)
+	FMOVQ F10, 128(R5)
+	FMOVQ F4, 160(R5)
 	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e8438a9 // zip1 v9.4s, v5.4s, v4.4s
 	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
-	FMOVQ F9, 208(R5)
-	FMOVQ F5, 224(R5)
+	FMOVQ F9, 416(R5)
+	FMOVQ F5, 448(R5)
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
 	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4e6b9c21 // mul v1.8h, v1.8h, v11.8h
@@ -22204,14 +22297,14 @@ label2:
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e8438c5 // zip1 v5.4s, v6.4s, v4.4s
 	WORD $0x4e8478c6 // zip2 v6.4s, v6.4s, v4.4s
-	FMOVQ F5, 352(R5)
-	FMOVQ F6, 368(R5)
+	FMOVQ F5, 704(R5)
+	FMOVQ F6, 736(R5)
 	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e8438e5 // zip1 v5.4s, v7.4s, v4.4s
 	WORD $0x4e8478e7 // zip2 v7.4s, v7.4s, v4.4s
-	FMOVQ F5, 496(R5)
-	FMOVQ F7, 512(R5)
+	FMOVQ F5, 992(R5)
+	FMOVQ F7, 1024(R5)
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
 	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4e6b9c21 // mul v1.8h, v1.8h, v11.8h
@@ -22223,8 +22316,8 @@ label2:
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e843905 // zip1 v5.4s, v8.4s, v4.4s
 	WORD $0x4e847908 // zip2 v8.4s, v8.4s, v4.4s
-	FMOVQ F5, 640(R5)
-	FMOVQ F8, 656(R5)
+	FMOVQ F5, 1280(R5)
+	FMOVQ F8, 1312(R5)
 	FMOVQ 96(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
@@ -22269,14 +22362,14 @@ label2:
 	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
 	WORD $0x4e89388a // zip1 v10.4s, v4.4s, v9.4s
 	WORD $0x4e897884 // zip2 v4.4s, v4.4s, v9.4s
-	FMOVQ F10, 96(R5)
-	FMOVQ F4, 112(R5)
+	FMOVQ F10, 192(R5)
+	FMOVQ F4, 224(R5)
 	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e8438a9 // zip1 v9.4s, v5.4s, v4.4s
 	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
-	FMOVQ F9, 240(R5)
-	FMOVQ F5, 256(R5)
+	FMOVQ F9, 480(R5)
+	FMOVQ F5, 512(R5)
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
 	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4e6b9c21 // mul v1.8h, v1.8h, v11.8h
@@ -22288,14 +22381,14 @@ label2:
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e8438c5 // zip1 v5.4s, v6.4s, v4.4s
 	WORD $0x4e8478c6 // zip2 v6.4s, v6.4s, v4.4s
-	FMOVQ F5, 384(R5)
-	FMOVQ F6, 400(R5)
+	FMOVQ F5, 768(R5)
+	FMOVQ F6, 800(R5)
 	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e8438e5 // zip1 v5.4s, v7.4s, v4.4s
 	WORD $0x4e8478e7 // zip2 v7.4s, v7.4s, v4.4s
-	FMOVQ F5, 528(R5)
-	FMOVQ F7, 544(R5)
+	FMOVQ F5, 1056(R5)
+	FMOVQ F7, 1088(R5)
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
 	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4e6b9c21 // mul v1.8h, v1.8h, v11.8h
@@ -22307,8 +22400,8 @@ label2:
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e843905 // zip1 v5.4s, v8.4s, v4.4s
 	WORD $0x4e847908 // zip2 v8.4s, v8.4s, v4.4s
-	FMOVQ F5, 672(R5)
-	FMOVQ F8, 688(R5)
+	FMOVQ F5, 1344(R5)
+	FMOVQ F8, 1376(R5)
 	FMOVQ 128(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
@@ -22320,7 +22413,7 @@ label2:
 	WORD $0x4ead1da4 // orr v4.16b, v13.16b, v13.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4eb01e05 // orr v5.16b, v16.16b, v16.16b
-	FMOVQ F5, 848(R5)
+	FMOVQ F5, 1696(R5)
 	WORD $0x4eaf1de5 // orr v5.16b, v15.16b, v15.16b
 	WORD $0x4e0300a5 // tbl v5.16b, {v5.16b}, v3.16b
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
@@ -22333,7 +22426,7 @@ label2:
 	WORD $0x4ead1da6 // orr v6.16b, v13.16b, v13.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	WORD $0x4eb01e07 // orr v7.16b, v16.16b, v16.16b
-	FMOVQ F7, 992(R5)
+	FMOVQ F7, 1984(R5)
 	WORD $0x4eaf1de7 // orr v7.16b, v15.16b, v15.16b
 	WORD $0x4e0300e7 // tbl v7.16b, {v7.16b}, v3.16b
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
@@ -22346,7 +22439,7 @@ label2:
 	WORD $0x4ead1da8 // orr v8.16b, v13.16b, v13.16b
 	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
 	WORD $0x4eb01e09 // orr v9.16b, v16.16b, v16.16b
-	FMOVQ F9, 1136(R5)
+	FMOVQ F9, 2272(R5)
 	FMOVQ 144(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
@@ -22359,14 +22452,14 @@ label2:
 	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
 	WORD $0x4e89388a // zip1 v10.4s, v4.4s, v9.4s
 	WORD $0x4e897884 // zip2 v4.4s, v4.4s, v9.4s
-	FMOVQ F10, 720(R5)
-	FMOVQ F4, 736(R5)
+	FMOVQ F10, 1440(R5)
+	FMOVQ F4, 1472(R5)
 	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e8438a9 // zip1 v9.4s, v5.4s, v4.4s
 	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
-	FMOVQ F9, 784(R5)
-	FMOVQ F5, 800(R5)
+	FMOVQ F9, 1568(R5)
+	FMOVQ F5, 1600(R5)
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
 	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4e6b9c21 // mul v1.8h, v1.8h, v11.8h
@@ -22378,14 +22471,14 @@ label2:
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e8438c5 // zip1 v5.4s, v6.4s, v4.4s
 	WORD $0x4e8478c6 // zip2 v6.4s, v6.4s, v4.4s
-	FMOVQ F5, 864(R5)
-	FMOVQ F6, 880(R5)
+	FMOVQ F5, 1728(R5)
+	FMOVQ F6, 1760(R5)
 	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e8438e5 // zip1 v5.4s, v7.4s, v4.4s
 	WORD $0x4e8478e7 // zip2 v7.4s, v7.4s, v4.4s
-	FMOVQ F5, 928(R5)
-	FMOVQ F7, 944(R5)
+	FMOVQ F5, 1856(R5)
+	FMOVQ F7, 1888(R5)
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
 	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4e6b9c21 // mul v1.8h, v1.8h, v11.8h
@@ -22397,8 +22490,8 @@ label2:
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e843905 // zip1 v5.4s, v8.4s, v4.4s
 	WORD $0x4e847908 // zip2 v8.4s, v8.4s, v4.4s
-	FMOVQ F5, 1008(R5)
-	FMOVQ F8, 1024(R5)
+	FMOVQ F5, 2016(R5)
+	FMOVQ F8, 2048(R5)
 	FMOVQ 160(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
@@ -22443,14 +22536,14 @@ label2:
 	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
 	WORD $0x4e89388a // zip1 v10.4s, v4.4s, v9.4s
 	WORD $0x4e897884 // zip2 v4.4s, v4.4s, v9.4s
-	FMOVQ F10, 752(R5)
-	FMOVQ F4, 768(R5)
+	FMOVQ F10, 1504(R5)
+	FMOVQ F4, 1536(R5)
 	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e8438a9 // zip1 v9.4s, v5.4s, v4.4s
 	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
-	FMOVQ F9, 816(R5)
-	FMOVQ F5, 832(R5)
+	FMOVQ F9, 1632(R5)
+	FMOVQ F5, 1664(R5)
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
 	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4e6b9c21 // mul v1.8h, v1.8h, v11.8h
@@ -22462,14 +22555,14 @@ label2:
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e8438c5 // zip1 v5.4s, v6.4s, v4.4s
 	WORD $0x4e8478c6 // zip2 v6.4s, v6.4s, v4.4s
-	FMOVQ F5, 896(R5)
-	FMOVQ F6, 912(R5)
+	FMOVQ F5, 1792(R5)
+	FMOVQ F6, 1824(R5)
 	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e8438e5 // zip1 v5.4s, v7.4s, v4.4s
 	WORD $0x4e8478e7 // zip2 v7.4s, v7.4s, v4.4s
-	FMOVQ F5, 960(R5)
-	FMOVQ F7, 976(R5)
+	FMOVQ F5, 1920(R5)
+	FMOVQ F7, 1952(R5)
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
 	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4e6b9c21 // mul v1.8h, v1.8h, v11.8h
@@ -22481,8 +22574,8 @@ label2:
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4e843905 // zip1 v5.4s, v8.4s, v4.4s
 	WORD $0x4e847908 // zip2 v8.4s, v8.4s, v4.4s
-	FMOVQ F5, 1040(R5)
-	FMOVQ F8, 1056(R5)
+	FMOVQ F5, 2080(R5)
+	FMOVQ F8, 2112(R5)
 	FMOVQ 192(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
@@ -22497,8 +22590,8 @@ label2:
 	WORD $0x4e0300a5 // tbl v5.16b, {v5.16b}, v3.16b
 	WORD $0x4e853886 // zip1 v6.4s, v4.4s, v5.4s
 	WORD $0x4e857884 // zip2 v4.4s, v4.4s, v5.4s
-	FMOVQ F6, 1072(R5)
-	FMOVQ F4, 1088(R5)
+	FMOVQ F6, 2144(R5)
+	FMOVQ F4, 2176(R5)
 	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
 	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4e6b9c21 // mul v1.8h, v1.8h, v11.8h
@@ -22512,8 +22605,8 @@ label2:
 	WORD $0x4e0300a5 // tbl v5.16b, {v5.16b}, v3.16b
 	WORD $0x4e853886 // zip1 v6.4s, v4.4s, v5.4s
 	WORD $0x4e857884 // zip2 v4.4s, v4.4s, v5.4s
-	FMOVQ F6, 1104(R5)
-	FMOVQ F4, 1120(R5)
+	FMOVQ F6, 2208(R5)
+	FMOVQ F4, 2240(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 52(R1), R20
 	VMOV R20, V1.H[0]
@@ -22525,8 +22618,8 @@ label2:
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	WORD $0x6e33dc22 // fmul v2.4s, v1.4s, v19.4s
-	FMOVQ F1, 1216(R5)
-	FMOVQ F2, 1232(R5)
+	FMOVQ F1, 2432(R5)
+	FMOVQ F2, 2464(R5)
 	ADD $54, R1
 	ADD $54, R2
 	ADD $54, R3
@@ -22536,8 +22629,8 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmVectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorTQ10(SB), $224-56
+// func i8mmVectorTQ10x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorTQ10x1(SB), $224-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 816(R19), F17
@@ -22549,18 +22642,18 @@ TEXT ·i8mmVectorTQ10(SB), $224-56
 	FMOVQ 768(R19), F23
 	FMOVQ 32(R19), F24
 	FMOVQ 848(R19), F25
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb81f00 // orr v0.16b, v24.16b, v24.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $1, R7
@@ -22573,97 +22666,97 @@ label3:
 	WORD $0x4eb71ee2 // orr v2.16b, v23.16b, v23.16b
 	FMOVS 288(R6), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
-	WORD $0x0e63c05f // smull v31.4s, v2.4h, v3.4h
-	WORD $0x4e63c042 // smull2 v2.4s, v2.8h, v3.8h
-	WORD $0x4ea2bfe2 // addp v2.4s, v31.4s, v2.4s
-	WORD $0x4eb71ee3 // orr v3.16b, v23.16b, v23.16b
+	WORD $0x0e62c07f // smull v31.4s, v3.4h, v2.4h
+	WORD $0x4e62c063 // smull2 v3.4s, v3.8h, v2.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4eb71ee2 // orr v2.16b, v23.16b, v23.16b
 	FMOVS 292(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	WORD $0x4eb71ee3 // orr v3.16b, v23.16b, v23.16b
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4eb71ee2 // orr v2.16b, v23.16b, v23.16b
 	FMOVS 296(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	WORD $0x4eb71ee3 // orr v3.16b, v23.16b, v23.16b
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4eb71ee2 // orr v2.16b, v23.16b, v23.16b
 	FMOVS 300(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 0(R1), F3
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 0(R1), F2
 	FMOVQ 0(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 0(R3), F4
 	FMOVQ 0(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 0(R13)
 	FMOVQ F5, 16(R13)
 	FMOVQ F7, 32(R13)
-	FMOVQ F3, 48(R13)
-	FMOVQ 16(R1), F3
+	FMOVQ F2, 48(R13)
+	FMOVQ 16(R1), F2
 	FMOVQ 16(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 16(R3), F4
 	FMOVQ 16(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 64(R13)
 	FMOVQ F5, 80(R13)
 	FMOVQ F7, 96(R13)
-	FMOVQ F3, 112(R13)
-	FMOVQ 32(R1), F3
+	FMOVQ F2, 112(R13)
+	FMOVQ 32(R1), F2
 	FMOVQ 32(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 32(R3), F4
 	FMOVQ 32(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 128(R13)
 	FMOVQ F5, 144(R13)
 	FMOVQ F7, 160(R13)
-	FMOVQ F3, 176(R13)
-	FMOVQ 36(R1), F3
+	FMOVQ F2, 176(R13)
+	FMOVQ 36(R1), F2
 	FMOVQ 36(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 36(R3), F4
 	FMOVQ 36(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	FMOVQ F3, 192(R13)
-	FMOVQ 0(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
+	FMOVQ F2, 192(R13)
+	FMOVQ 0(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22676,11 +22769,11 @@ label3:
 	FMOVQ 32(R6), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f89e0ca // sdot v10.4s, v6.16b, v9.4b[0]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22693,11 +22786,11 @@ label3:
 	FMOVQ 96(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4f8de0ce // sdot v14.4s, v6.16b, v13.4b[0]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22705,12 +22798,12 @@ label3:
 	FMOVQ 128(R6), F15
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x4f8fe0d0 // sdot v16.4s, v6.16b, v15.4b[0]
-	FMOVQ 16(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 16(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22719,11 +22812,11 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fa9e0ca // sdot v10.4s, v6.16b, v9.4b[1]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22732,22 +22825,22 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fade0ce // sdot v14.4s, v6.16b, v13.4b[1]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fafe0d0 // sdot v16.4s, v6.16b, v15.4b[1]
-	FMOVQ 32(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 32(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22756,11 +22849,11 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f89e8ca // sdot v10.4s, v6.16b, v9.4b[2]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22769,22 +22862,22 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8de8ce // sdot v14.4s, v6.16b, v13.4b[2]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8fe8d0 // sdot v16.4s, v6.16b, v15.4b[2]
-	FMOVQ 48(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 48(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22793,11 +22886,11 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fa9e8ca // sdot v10.4s, v6.16b, v9.4b[3]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22806,22 +22899,22 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fade8ce // sdot v14.4s, v6.16b, v13.4b[3]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fafe8d0 // sdot v16.4s, v6.16b, v15.4b[3]
-	FMOVQ 64(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 64(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22832,11 +22925,11 @@ label3:
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 48(R6), F9
 	WORD $0x4f89e0ca // sdot v10.4s, v6.16b, v9.4b[0]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22847,23 +22940,23 @@ label3:
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 112(R6), F13
 	WORD $0x4f8de0ce // sdot v14.4s, v6.16b, v13.4b[0]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 144(R6), F15
 	WORD $0x4f8fe0d0 // sdot v16.4s, v6.16b, v15.4b[0]
-	FMOVQ 80(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 80(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22872,11 +22965,11 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fa9e0ca // sdot v10.4s, v6.16b, v9.4b[1]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22885,22 +22978,22 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fade0ce // sdot v14.4s, v6.16b, v13.4b[1]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fafe0d0 // sdot v16.4s, v6.16b, v15.4b[1]
-	FMOVQ 96(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 96(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22909,11 +23002,11 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f89e8ca // sdot v10.4s, v6.16b, v9.4b[2]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22922,22 +23015,22 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8de8ce // sdot v14.4s, v6.16b, v13.4b[2]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8fe8d0 // sdot v16.4s, v6.16b, v15.4b[2]
-	FMOVQ 112(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 112(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22949,11 +23042,11 @@ label3:
 	WORD $0x4fa9e8ca // sdot v10.4s, v6.16b, v9.4b[3]
 	WORD $0x4eb69d4a // mul v10.4s, v10.4s, v22.4s
 	WORD $0x4eaa8508 // add v8.4s, v8.4s, v10.4s
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22966,11 +23059,11 @@ label3:
 	WORD $0x4fade8ce // sdot v14.4s, v6.16b, v13.4b[3]
 	WORD $0x4eb69dce // mul v14.4s, v14.4s, v22.4s
 	WORD $0x4eae8508 // add v8.4s, v8.4s, v14.4s
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22978,12 +23071,12 @@ label3:
 	WORD $0x4fafe8d0 // sdot v16.4s, v6.16b, v15.4b[3]
 	WORD $0x4eb69e10 // mul v16.4s, v16.4s, v22.4s
 	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
-	FMOVQ 128(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 128(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22995,11 +23088,11 @@ label3:
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 176(R6), F10
 	WORD $0x4f8ae0c9 // sdot v9.4s, v6.16b, v10.4b[0]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -23011,11 +23104,11 @@ label3:
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 208(R6), F13
 	WORD $0x4f8de0cc // sdot v12.4s, v6.16b, v13.4b[0]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -23023,12 +23116,12 @@ label3:
 	FMOVQ 224(R6), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
-	FMOVQ 144(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 144(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -23037,11 +23130,11 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4faae0c9 // sdot v9.4s, v6.16b, v10.4b[1]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -23050,22 +23143,22 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fade0cc // sdot v12.4s, v6.16b, v13.4b[1]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4faee0cf // sdot v15.4s, v6.16b, v14.4b[1]
-	FMOVQ 160(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 160(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -23074,11 +23167,11 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8ae8c9 // sdot v9.4s, v6.16b, v10.4b[2]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -23087,22 +23180,22 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8de8cc // sdot v12.4s, v6.16b, v13.4b[2]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8ee8cf // sdot v15.4s, v6.16b, v14.4b[2]
-	FMOVQ 176(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 176(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -23113,11 +23206,11 @@ label3:
 	WORD $0x4faae8c9 // sdot v9.4s, v6.16b, v10.4b[3]
 	WORD $0x4eb69d29 // mul v9.4s, v9.4s, v22.4s
 	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -23128,22 +23221,22 @@ label3:
 	WORD $0x4fade8cc // sdot v12.4s, v6.16b, v13.4b[3]
 	WORD $0x4eb69d8c // mul v12.4s, v12.4s, v22.4s
 	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4faee8cf // sdot v15.4s, v6.16b, v14.4b[3]
-	FMOVQ 192(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 192(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -23153,11 +23246,11 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fa7e0cf // sdot v15.4s, v6.16b, v7.4b[1]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -23168,24 +23261,24 @@ label3:
 	WORD $0x4fa7e8cf // sdot v15.4s, v6.16b, v7.4b[3]
 	WORD $0x4eb69def // mul v15.4s, v15.4s, v22.4s
 	WORD $0x4eaf8508 // add v8.4s, v8.4s, v15.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
 	MOVHU 52(R1), R20
-	VMOV R20, V3.H[0]
+	VMOV R20, V2.H[0]
 	MOVHU 52(R2), R20
-	VMOV R20, V3.H[1]
+	VMOV R20, V2.H[1]
 	MOVHU 52(R3), R20
-	VMOV R20, V3.H[2]
+	VMOV R20, V2.H[2]
 	MOVHU 52(R4), R20
-	VMOV R20, V3.H[3]
-	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	WORD $0x6e39dc64 // fmul v4.4s, v3.4s, v25.4s
+	VMOV R20, V2.H[3]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x6e39dc44 // fmul v4.4s, v2.4s, v25.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6ea0f85f // fneg v31.4s, v2.4s
-	WORD $0x4e23cd1f // fmla v31.4s, v8.4s, v3.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
+	WORD $0x4e22cd1f // fmla v31.4s, v8.4s, v2.4s
 	WORD $0x4ebf1fe8 // orr v8.16b, v31.16b, v31.16b
 	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
 	ADD $54, R1
@@ -23195,19 +23288,22 @@ label3:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -23230,13 +23326,13 @@ TEXT ·i8mmPackTQ20(SB), NOSPLIT, $0-32
 	PCALIGN $32
 label1:
 	WORD $0x4eaa1d41 // orr v1.16b, v10.16b, v10.16b
-	FMOVQ F1, 1152(R5)
+	FMOVQ F1, 2304(R5)
 	WORD $0x4eaa1d41 // orr v1.16b, v10.16b, v10.16b
-	FMOVQ F1, 1168(R5)
+	FMOVQ F1, 2336(R5)
 	WORD $0x4eaa1d41 // orr v1.16b, v10.16b, v10.16b
-	FMOVQ F1, 1184(R5)
+	FMOVQ F1, 2368(R5)
 	WORD $0x4eaa1d41 // orr v1.16b, v10.16b, v10.16b
-	FMOVQ F1, 1200(R5)
+	FMOVQ F1, 2400(R5)
 	FMOVQ 0(R1), F1
 	FMOVQ 0(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -23252,75 +23348,75 @@ label1:
 	WORD $0x4e281c82 // and v2.16b, v4.16b, v8.16b
 	PRFM 320(R1), PLDL1KEEP
 	WORD $0x4ea91d26 // orr v6.16b, v9.16b, v9.16b
-	FMOVQ F6, 128(R5)
+	FMOVQ F6, 256(R5)
 	WORD $0x4e281c66 // and v6.16b, v3.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
 	FMOVQ F7, 0(R5)
-	FMOVQ F2, 16(R5)
+	FMOVQ F2, 32(R5)
 	WORD $0x4e281ca2 // and v2.16b, v5.16b, v8.16b
 	WORD $0x4e281c26 // and v6.16b, v1.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 32(R5)
-	FMOVQ F2, 48(R5)
+	FMOVQ F7, 64(R5)
+	FMOVQ F2, 96(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	PRFM 320(R2), PLDL1KEEP
 	WORD $0x4ea91d26 // orr v6.16b, v9.16b, v9.16b
-	FMOVQ F6, 272(R5)
+	FMOVQ F6, 544(R5)
 	WORD $0x6f1e0466 // ushr v6.8h, v3.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 144(R5)
-	FMOVQ F2, 160(R5)
+	FMOVQ F7, 288(R5)
+	FMOVQ F2, 320(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1e0426 // ushr v6.8h, v1.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 176(R5)
-	FMOVQ F2, 192(R5)
+	FMOVQ F7, 352(R5)
+	FMOVQ F2, 384(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	PRFM 320(R3), PLDL1KEEP
 	WORD $0x4ea91d26 // orr v6.16b, v9.16b, v9.16b
-	FMOVQ F6, 416(R5)
+	FMOVQ F6, 832(R5)
 	WORD $0x6f1c0466 // ushr v6.8h, v3.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 288(R5)
-	FMOVQ F2, 304(R5)
+	FMOVQ F7, 576(R5)
+	FMOVQ F2, 608(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1c0426 // ushr v6.8h, v1.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 320(R5)
-	FMOVQ F2, 336(R5)
+	FMOVQ F7, 640(R5)
+	FMOVQ F2, 672(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	PRFM 320(R4), PLDL1KEEP
 	WORD $0x4ea91d26 // orr v6.16b, v9.16b, v9.16b
-	FMOVQ F6, 560(R5)
+	FMOVQ F6, 1120(R5)
 	WORD $0x6f1a0466 // ushr v6.8h, v3.8h, #6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 432(R5)
-	FMOVQ F2, 448(R5)
+	FMOVQ F7, 864(R5)
+	FMOVQ F2, 896(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1a0426 // ushr v6.8h, v1.8h, #6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 464(R5)
-	FMOVQ F2, 480(R5)
+	FMOVQ F7, 928(R5)
+	FMOVQ F2, 960(R5)
 	FMOVQ 16(R1), F1
 	FMOVQ 16(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -23338,14 +23434,14 @@ label1:
 	WORD $0x4e281c66 // and v6.16b, v3.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 64(R5)
-	FMOVQ F2, 80(R5)
+	FMOVQ F7, 128(R5)
+	FMOVQ F2, 160(R5)
 	WORD $0x4e281ca2 // and v2.16b, v5.16b, v8.16b
 	WORD $0x4e281c26 // and v6.16b, v1.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 96(R5)
-	FMOVQ F2, 112(R5)
+	FMOVQ F7, 192(R5)
+	FMOVQ F2, 224(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	PRFM 384(R2), PLDL1KEEP
@@ -23353,16 +23449,16 @@ label1:
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 208(R5)
-	FMOVQ F2, 224(R5)
+	FMOVQ F7, 416(R5)
+	FMOVQ F2, 448(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1e0426 // ushr v6.8h, v1.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 240(R5)
-	FMOVQ F2, 256(R5)
+	FMOVQ F7, 480(R5)
+	FMOVQ F2, 512(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	PRFM 384(R3), PLDL1KEEP
@@ -23370,16 +23466,16 @@ label1:
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 352(R5)
-	FMOVQ F2, 368(R5)
+	FMOVQ F7, 704(R5)
+	FMOVQ F2, 736(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1c0426 // ushr v6.8h, v1.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 384(R5)
-	FMOVQ F2, 400(R5)
+	FMOVQ F7, 768(R5)
+	FMOVQ F2, 800(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	PRFM 384(R4), PLDL1KEEP
@@ -23387,16 +23483,16 @@ label1:
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 496(R5)
-	FMOVQ F2, 512(R5)
+	FMOVQ F7, 992(R5)
+	FMOVQ F2, 1024(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1a0426 // ushr v6.8h, v1.8h, #6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 528(R5)
-	FMOVQ F2, 544(R5)
+	FMOVQ F7, 1056(R5)
+	FMOVQ F2, 1088(R5)
 	FMOVQ 32(R1), F1
 	FMOVQ 32(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -23411,72 +23507,72 @@ label1:
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x4e281c82 // and v2.16b, v4.16b, v8.16b
 	WORD $0x4ea91d26 // orr v6.16b, v9.16b, v9.16b
-	FMOVQ F6, 704(R5)
+	FMOVQ F6, 1408(R5)
 	WORD $0x4e281c66 // and v6.16b, v3.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 576(R5)
-	FMOVQ F2, 592(R5)
+	FMOVQ F7, 1152(R5)
+	FMOVQ F2, 1184(R5)
 	WORD $0x4e281ca2 // and v2.16b, v5.16b, v8.16b
 	WORD $0x4e281c26 // and v6.16b, v1.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 608(R5)
-	FMOVQ F2, 624(R5)
+	FMOVQ F7, 1216(R5)
+	FMOVQ F2, 1248(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea91d26 // orr v6.16b, v9.16b, v9.16b
-	FMOVQ F6, 848(R5)
+	FMOVQ F6, 1696(R5)
 	WORD $0x6f1e0466 // ushr v6.8h, v3.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 720(R5)
-	FMOVQ F2, 736(R5)
+	FMOVQ F7, 1440(R5)
+	FMOVQ F2, 1472(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1e0426 // ushr v6.8h, v1.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 752(R5)
-	FMOVQ F2, 768(R5)
+	FMOVQ F7, 1504(R5)
+	FMOVQ F2, 1536(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea91d26 // orr v6.16b, v9.16b, v9.16b
-	FMOVQ F6, 992(R5)
+	FMOVQ F6, 1984(R5)
 	WORD $0x6f1c0466 // ushr v6.8h, v3.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 864(R5)
-	FMOVQ F2, 880(R5)
+	FMOVQ F7, 1728(R5)
+	FMOVQ F2, 1760(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1c0426 // ushr v6.8h, v1.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 896(R5)
-	FMOVQ F2, 912(R5)
+	FMOVQ F7, 1792(R5)
+	FMOVQ F2, 1824(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x4ea91d26 // orr v6.16b, v9.16b, v9.16b
-	FMOVQ F6, 1136(R5)
+	FMOVQ F6, 2272(R5)
 	WORD $0x6f1a0466 // ushr v6.8h, v3.8h, #6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 1008(R5)
-	FMOVQ F2, 1024(R5)
+	FMOVQ F7, 2016(R5)
+	FMOVQ F2, 2048(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1a0426 // ushr v6.8h, v1.8h, #6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 1040(R5)
-	FMOVQ F2, 1056(R5)
+	FMOVQ F7, 2080(R5)
+	FMOVQ F2, 2112(R5)
 	FMOVQ 48(R1), F1
 	FMOVQ 48(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -23493,62 +23589,62 @@ label1:
 	WORD $0x4e281c66 // and v6.16b, v3.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 640(R5)
-	FMOVQ F2, 656(R5)
+	FMOVQ F7, 1280(R5)
+	FMOVQ F2, 1312(R5)
 	WORD $0x4e281ca2 // and v2.16b, v5.16b, v8.16b
 	WORD $0x4e281c26 // and v6.16b, v1.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 672(R5)
-	FMOVQ F2, 688(R5)
+	FMOVQ F7, 1344(R5)
+	FMOVQ F2, 1376(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1e0466 // ushr v6.8h, v3.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 784(R5)
-	FMOVQ F2, 800(R5)
+	FMOVQ F7, 1568(R5)
+	FMOVQ F2, 1600(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1e0426 // ushr v6.8h, v1.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 816(R5)
-	FMOVQ F2, 832(R5)
+	FMOVQ F7, 1632(R5)
+	FMOVQ F2, 1664(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1c0466 // ushr v6.8h, v3.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 928(R5)
-	FMOVQ F2, 944(R5)
+	FMOVQ F7, 1856(R5)
+	FMOVQ F2, 1888(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1c0426 // ushr v6.8h, v1.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 960(R5)
-	FMOVQ F2, 976(R5)
+	FMOVQ F7, 1920(R5)
+	FMOVQ F2, 1952(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1a0466 // ushr v6.8h, v3.8h, #6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 1072(R5)
-	FMOVQ F2, 1088(R5)
+	FMOVQ F7, 2144(R5)
+	FMOVQ F2, 2176(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
 	WORD $0x6f1a0426 // ushr v6.8h, v1.8h, #6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e863847 // zip1 v7.4s, v2.4s, v6.4s
 	WORD $0x4e867842 // zip2 v2.4s, v2.4s, v6.4s
-	FMOVQ F7, 1104(R5)
-	FMOVQ F2, 1120(R5)
+	FMOVQ F7, 2208(R5)
+	FMOVQ F2, 2240(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 64(R1), R20
 	VMOV R20, V1.H[0]
@@ -23560,8 +23656,8 @@ label1:
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	WORD $0x6e2cdc22 // fmul v2.4s, v1.4s, v12.4s
-	FMOVQ F1, 1216(R5)
-	FMOVQ F2, 1232(R5)
+	FMOVQ F1, 2432(R5)
+	FMOVQ F2, 2464(R5)
 	ADD $66, R1
 	ADD $66, R2
 	ADD $66, R3
@@ -23571,67 +23667,67 @@ label1:
 	BGT label1
 	RET
 
-// func i8mmVectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorTQ20(SB), NOSPLIT, $0-56
+// func i8mmVectorTQ20x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorTQ20x1(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R19
 	FMOVQ 16(R19), F14
 	FMOVQ 272(R19), F15
 	FMOVQ 768(R19), F16
 	FMOVQ 32(R19), F17
 	FMOVQ 848(R19), F18
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb11e20 // orr v0.16b, v17.16b, v17.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	WORD $0x4eb01e02 // orr v2.16b, v16.16b, v16.16b
 	FMOVS 288(R6), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
-	WORD $0x0e63c05f // smull v31.4s, v2.4h, v3.4h
-	WORD $0x4e63c042 // smull2 v2.4s, v2.8h, v3.8h
-	WORD $0x4ea2bfe2 // addp v2.4s, v31.4s, v2.4s
-	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
+	WORD $0x0e62c07f // smull v31.4s, v3.4h, v2.4h
+	WORD $0x4e62c063 // smull2 v3.4s, v3.8h, v2.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4eb01e02 // orr v2.16b, v16.16b, v16.16b
 	FMOVS 292(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4eb01e02 // orr v2.16b, v16.16b, v16.16b
 	FMOVS 296(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4eb01e02 // orr v2.16b, v16.16b, v16.16b
 	FMOVS 300(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 0(R1), F3
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 0(R1), F2
 	FMOVQ 0(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 0(R3), F4
 	FMOVQ 0(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e2e1cc4 // and v4.16b, v6.16b, v14.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
@@ -23641,7 +23737,7 @@ label2:
 	WORD $0x4fa8e089 // sdot v9.4s, v4.16b, v8.4b[1]
 	WORD $0x4e2e1ce4 // and v4.16b, v7.16b, v14.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
+	WORD $0x4e2e1c44 // and v4.16b, v2.16b, v14.16b
 	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
@@ -23655,7 +23751,7 @@ label2:
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
+	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
@@ -23670,7 +23766,7 @@ label2:
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88b // sdot v11.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88b // sdot v11.4s, v4.16b, v8.4b[3]
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
@@ -23685,21 +23781,21 @@ label2:
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88c // sdot v12.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
+	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88c // sdot v12.4s, v4.16b, v8.4b[3]
-	FMOVQ 16(R1), F3
+	FMOVQ 16(R1), F2
 	FMOVQ 16(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 16(R3), F4
 	FMOVQ 16(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e2e1cc4 // and v4.16b, v6.16b, v14.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ 16(R6), F8
@@ -23708,7 +23804,7 @@ label2:
 	WORD $0x4fa8e089 // sdot v9.4s, v4.16b, v8.4b[1]
 	WORD $0x4e2e1ce4 // and v4.16b, v7.16b, v14.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
+	WORD $0x4e2e1c44 // and v4.16b, v2.16b, v14.16b
 	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
 	WORD $0x4eaf9d29 // mul v9.4s, v9.4s, v15.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
@@ -23722,7 +23818,7 @@ label2:
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
+	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	WORD $0x4eaf9d4a // mul v10.4s, v10.4s, v15.4s
@@ -23738,7 +23834,7 @@ label2:
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88b // sdot v11.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88b // sdot v11.4s, v4.16b, v8.4b[3]
 	WORD $0x4eaf9d6b // mul v11.4s, v11.4s, v15.4s
@@ -23754,23 +23850,23 @@ label2:
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88c // sdot v12.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
+	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88c // sdot v12.4s, v4.16b, v8.4b[3]
 	WORD $0x4eaf9d8c // mul v12.4s, v12.4s, v15.4s
 	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
-	FMOVQ 32(R1), F3
+	FMOVQ 32(R1), F2
 	FMOVQ 32(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 32(R3), F4
 	FMOVQ 32(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e2e1cc4 // and v4.16b, v6.16b, v14.16b
 	FMOVQ 128(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -23779,7 +23875,7 @@ label2:
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x4e2e1ce4 // and v4.16b, v7.16b, v14.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
+	WORD $0x4e2e1c44 // and v4.16b, v2.16b, v14.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
@@ -23792,7 +23888,7 @@ label2:
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88b // sdot v11.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
+	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88b // sdot v11.4s, v4.16b, v8.4b[3]
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
@@ -23806,7 +23902,7 @@ label2:
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88c // sdot v12.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88c // sdot v12.4s, v4.16b, v8.4b[3]
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
@@ -23820,21 +23916,21 @@ label2:
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88d // sdot v13.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
+	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88d // sdot v13.4s, v4.16b, v8.4b[3]
-	FMOVQ 48(R1), F3
+	FMOVQ 48(R1), F2
 	FMOVQ 48(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R3), F4
 	FMOVQ 48(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e2e1cc4 // and v4.16b, v6.16b, v14.16b
 	FMOVQ 144(R6), F8
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -23842,7 +23938,7 @@ label2:
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x4e2e1ce4 // and v4.16b, v7.16b, v14.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
+	WORD $0x4e2e1c44 // and v4.16b, v2.16b, v14.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	WORD $0x4eaf9d4a // mul v10.4s, v10.4s, v15.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
@@ -23856,7 +23952,7 @@ label2:
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88b // sdot v11.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
+	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88b // sdot v11.4s, v4.16b, v8.4b[3]
 	WORD $0x4eaf9d6b // mul v11.4s, v11.4s, v15.4s
@@ -23871,7 +23967,7 @@ label2:
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88c // sdot v12.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88c // sdot v12.4s, v4.16b, v8.4b[3]
 	WORD $0x4eaf9d8c // mul v12.4s, v12.4s, v15.4s
@@ -23886,29 +23982,29 @@ label2:
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88d // sdot v13.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
+	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88d // sdot v13.4s, v4.16b, v8.4b[3]
 	WORD $0x4eaf9dad // mul v13.4s, v13.4s, v15.4s
 	WORD $0x4ead8529 // add v9.4s, v9.4s, v13.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
 	MOVHU 64(R1), R20
-	VMOV R20, V3.H[0]
+	VMOV R20, V2.H[0]
 	MOVHU 64(R2), R20
-	VMOV R20, V3.H[1]
+	VMOV R20, V2.H[1]
 	MOVHU 64(R3), R20
-	VMOV R20, V3.H[2]
+	VMOV R20, V2.H[2]
 	MOVHU 64(R4), R20
-	VMOV R20, V3.H[3]
-	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	WORD $0x6e32dc64 // fmul v4.4s, v3.4s, v18.4s
+	VMOV R20, V2.H[3]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x6e32dc44 // fmul v4.4s, v2.4s, v18.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6ea0f85f // fneg v31.4s, v2.4s
-	WORD $0x4e23cd3f // fmla v31.4s, v9.4s, v3.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
+	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cca1 // fmla v1.4s, v5.4s, v9.4s
 	ADD $66, R1
@@ -23918,19 +24014,22 @@ label2:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -23994,7 +24093,7 @@ label2:
 	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e7384c6 // add v6.8h, v6.8h, v19.8h
 	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	FMOVQ F2, 1152(R5)
+	FMOVQ F2, 2304(R5)
 	WORD $0x4e341c84 // and v4.16b, v4.16b, v20.16b
 	WORD $0x4e150082 // tbl v2.16b, {v4.16b}, v21.16b
 	WORD $0x4f2a5446 // shl v6.4s, v2.4s, #10
@@ -24046,7 +24145,7 @@ label2:
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	WORD $0x4e738484 // add v4.8h, v4.8h, v19.8h
 	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
-	FMOVQ F2, 1168(R5)
+	FMOVQ F2, 2336(R5)
 	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
 	WORD $0x4e150062 // tbl v2.16b, {v3.16b}, v21.16b
 	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
@@ -24086,7 +24185,7 @@ label2:
 	WORD $0x4e2c1c63 // and v3.16b, v3.16b, v12.16b
 	WORD $0x4e738463 // add v3.8h, v3.8h, v19.8h
 	WORD $0x4e639c42 // mul v2.8h, v2.8h, v3.8h
-	FMOVQ F2, 1184(R5)
+	FMOVQ F2, 2368(R5)
 	WORD $0x4e341ca5 // and v5.16b, v5.16b, v20.16b
 	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
 	WORD $0x4f2a5443 // shl v3.4s, v2.4s, #10
@@ -24138,7 +24237,7 @@ label2:
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	WORD $0x4e738484 // add v4.8h, v4.8h, v19.8h
 	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
-	FMOVQ F2, 1200(R5)
+	FMOVQ F2, 2400(R5)
 	WORD $0x4e341c21 // and v1.16b, v1.16b, v20.16b
 	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
 	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
@@ -24201,18 +24300,18 @@ label3:
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 48(R7), F5
-	FMOVQ F5, 128(R5)
+	FMOVQ F5, 256(R5)
 	WORD $0x4e823885 // zip1 v5.4s, v4.4s, v2.4s
 	WORD $0x4e827884 // zip2 v4.4s, v4.4s, v2.4s
 	FMOVQ F5, 0(R5)
-	FMOVQ F4, 16(R5)
+	FMOVQ F4, 32(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 32(R5)
-	FMOVQ F2, 48(R5)
+	FMOVQ F4, 64(R5)
+	FMOVQ F2, 96(R5)
 	MOVHU 16(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F2
@@ -24242,22 +24341,22 @@ label3:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4e823885 // zip1 v5.4s, v4.4s, v2.4s
 	WORD $0x4e827884 // zip2 v4.4s, v4.4s, v2.4s
-	FMOVQ F5, 64(R5)
-	FMOVQ F4, 80(R5)
+	FMOVQ F5, 128(R5)
+	FMOVQ F4, 160(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 96(R5)
-	FMOVQ F2, 112(R5)
+	FMOVQ F4, 192(R5)
+	FMOVQ F2, 224(R5)
 	ADD $64, R7
-	ADD $144, R5
+	ADD $288, R5
 	MOVD 512(R13), R20
 	SUBS $1, R20
 	MOVD R20, 512(R13)
 	BGT label3
-	ADD $-1152, R5
+	ADD $-2304, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -24270,8 +24369,8 @@ label3:
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	WORD $0x6e38dc21 // fmul v1.4s, v1.4s, v24.4s
 	WORD $0x6e39dc22 // fmul v2.4s, v1.4s, v25.4s
-	FMOVQ F1, 1216(R5)
-	FMOVQ F2, 1232(R5)
+	FMOVQ F1, 2432(R5)
+	FMOVQ F2, 2464(R5)
 	ADD $50, R1
 	ADD $50, R2
 	ADD $50, R3
@@ -24281,8 +24380,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmVectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorIQ1S(SB), $544-56
+// func i8mmVectorIQ1Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorIQ1Sx1(SB), $544-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 976(R19), F13
@@ -24300,18 +24399,18 @@ TEXT ·i8mmVectorIQ1S(SB), $544-56
 	FMOVQ 32(R19), F25
 	FMOVQ 1008(R19), F26
 	FMOVQ 1024(R19), F27
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb91f20 // orr v0.16b, v25.16b, v25.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $1, R7
@@ -24347,195 +24446,195 @@ label3:
 	WORD $0x4e679c63 // mul v3.8h, v3.8h, v7.8h
 	FMOVS 288(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c07f // smull v31.4s, v3.4h, v8.4h
-	WORD $0x4e68c063 // smull2 v3.4s, v3.8h, v8.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x0e63c11f // smull v31.4s, v8.4h, v3.4h
+	WORD $0x4e63c108 // smull2 v8.4s, v8.8h, v3.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
 	WORD $0x4e361ca5 // and v5.16b, v5.16b, v22.16b
-	WORD $0x4e1700a7 // tbl v7.16b, {v5.16b}, v23.16b
-	WORD $0x4f2a54e8 // shl v8.4s, v7.4s, #10
-	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
-	WORD $0x4e2f1ce7 // and v7.16b, v7.16b, v15.16b
-	WORD $0x4f2554e8 // shl v8.4s, v7.4s, #5
-	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
-	WORD $0x4e301ce7 // and v7.16b, v7.16b, v16.16b
-	FMOVQ 2(R1), F8
+	WORD $0x4e1700a3 // tbl v3.16b, {v5.16b}, v23.16b
+	WORD $0x4f2a5467 // shl v7.4s, v3.4s, #10
+	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
+	WORD $0x4e2f1c63 // and v3.16b, v3.16b, v15.16b
+	WORD $0x4f255467 // shl v7.4s, v3.4s, #5
+	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
+	FMOVQ 2(R1), F7
 	FMOVQ 2(R2), F9
-	WORD $0x4e89390a // zip1 v10.4s, v8.4s, v9.4s
-	WORD $0x4e897908 // zip2 v8.4s, v8.4s, v9.4s
+	WORD $0x4e8938ea // zip1 v10.4s, v7.4s, v9.4s
+	WORD $0x4e8978e7 // zip2 v7.4s, v7.4s, v9.4s
 	FMOVQ 2(R3), F9
 	FMOVQ 2(R4), F11
 	WORD $0x4e8b392c // zip1 v12.4s, v9.4s, v11.4s
 	WORD $0x4e8b7929 // zip2 v9.4s, v9.4s, v11.4s
 	WORD $0x4ecc394b // zip1 v11.2d, v10.2d, v12.2d
 	WORD $0x4ecc794a // zip2 v10.2d, v10.2d, v12.2d
-	WORD $0x4ec9390c // zip1 v12.2d, v8.2d, v9.2d
-	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
+	WORD $0x4ec938ec // zip1 v12.2d, v7.2d, v9.2d
+	WORD $0x4ec978e7 // zip2 v7.2d, v7.2d, v9.2d
 	WORD $0x4e0d016b // tbl v11.16b, {v11.16b}, v13.16b
-	WORD $0x4e0d00e7 // tbl v7.16b, {v7.16b}, v13.16b
-	WORD $0x4e073969 // zip1 v9.16b, v11.16b, v7.16b
-	WORD $0x4e07796b // zip2 v11.16b, v11.16b, v7.16b
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
+	WORD $0x4e033969 // zip1 v9.16b, v11.16b, v3.16b
+	WORD $0x4e03796b // zip2 v11.16b, v11.16b, v3.16b
 	FMOVQ F9, 0(R13)
 	FMOVQ F11, 16(R13)
-	WORD $0x4e1800a7 // tbl v7.16b, {v5.16b}, v24.16b
-	WORD $0x4f2a54e9 // shl v9.4s, v7.4s, #10
-	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
-	WORD $0x4e2f1ce7 // and v7.16b, v7.16b, v15.16b
-	WORD $0x4f2554e9 // shl v9.4s, v7.4s, #5
-	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
-	WORD $0x4e301ce7 // and v7.16b, v7.16b, v16.16b
+	WORD $0x4e1800a3 // tbl v3.16b, {v5.16b}, v24.16b
+	WORD $0x4f2a5469 // shl v9.4s, v3.4s, #10
+	WORD $0x4ea91c63 // orr v3.16b, v3.16b, v9.16b
+	WORD $0x4e2f1c63 // and v3.16b, v3.16b, v15.16b
+	WORD $0x4f255469 // shl v9.4s, v3.4s, #5
+	WORD $0x4ea91c63 // orr v3.16b, v3.16b, v9.16b
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
 	WORD $0x4e0d014a // tbl v10.16b, {v10.16b}, v13.16b
-	WORD $0x4e0d00e7 // tbl v7.16b, {v7.16b}, v13.16b
-	WORD $0x4e073949 // zip1 v9.16b, v10.16b, v7.16b
-	WORD $0x4e07794a // zip2 v10.16b, v10.16b, v7.16b
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
+	WORD $0x4e033949 // zip1 v9.16b, v10.16b, v3.16b
+	WORD $0x4e03794a // zip2 v10.16b, v10.16b, v3.16b
 	FMOVQ F9, 64(R13)
 	FMOVQ F10, 80(R13)
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
-	WORD $0x4e6e9ca5 // mul v5.8h, v5.8h, v14.8h
-	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
-	WORD $0x6f120487 // ushr v7.8h, v4.8h, #14
-	WORD $0x4e1100a9 // tbl v9.16b, {v5.16b}, v17.16b
+	WORD $0x4e140083 // tbl v3.16b, {v4.16b}, v20.16b
+	WORD $0x4e6e9c63 // mul v3.8h, v3.8h, v14.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	WORD $0x4eb31c63 // orr v3.16b, v3.16b, v19.16b
+	WORD $0x6f120485 // ushr v5.8h, v4.8h, #14
+	WORD $0x4e110069 // tbl v9.16b, {v3.16b}, v17.16b
 	FMOVQ F9, 176(R13)
-	WORD $0x4e1200a9 // tbl v9.16b, {v5.16b}, v18.16b
+	WORD $0x4e120069 // tbl v9.16b, {v3.16b}, v18.16b
 	FMOVQ F9, 240(R13)
-	WORD $0x4e2e1ce7 // and v7.16b, v7.16b, v14.16b
-	WORD $0x4e7584e7 // add v7.8h, v7.8h, v21.8h
-	WORD $0x4e679ca5 // mul v5.8h, v5.8h, v7.8h
-	FMOVS 292(R6), F9
-	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	WORD $0x0e69c0bf // smull v31.4s, v5.4h, v9.4h
-	WORD $0x4e69c0a5 // smull2 v5.4s, v5.8h, v9.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	WORD $0x4e361c84 // and v4.16b, v4.16b, v22.16b
-	WORD $0x4e170085 // tbl v5.16b, {v4.16b}, v23.16b
-	WORD $0x4f2a54a7 // shl v7.4s, v5.4s, #10
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e2f1ca5 // and v5.16b, v5.16b, v15.16b
-	WORD $0x4f2554a7 // shl v7.4s, v5.4s, #5
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e301ca5 // and v5.16b, v5.16b, v16.16b
-	WORD $0x4e0d018c // tbl v12.16b, {v12.16b}, v13.16b
-	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
-	WORD $0x4e053987 // zip1 v7.16b, v12.16b, v5.16b
-	WORD $0x4e05798c // zip2 v12.16b, v12.16b, v5.16b
-	FMOVQ F7, 128(R13)
-	FMOVQ F12, 144(R13)
-	WORD $0x4e180085 // tbl v5.16b, {v4.16b}, v24.16b
-	WORD $0x4f2a54a7 // shl v7.4s, v5.4s, #10
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e2f1ca5 // and v5.16b, v5.16b, v15.16b
-	WORD $0x4f2554a7 // shl v7.4s, v5.4s, #5
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e301ca5 // and v5.16b, v5.16b, v16.16b
-	WORD $0x4e0d0108 // tbl v8.16b, {v8.16b}, v13.16b
-	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
-	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
-	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
-	FMOVQ F7, 192(R13)
-	FMOVQ F8, 208(R13)
-	WORD $0x4e1400c4 // tbl v4.16b, {v6.16b}, v20.16b
-	WORD $0x4e6e9c84 // mul v4.8h, v4.8h, v14.8h
-	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
-	WORD $0x4eb31c84 // orr v4.16b, v4.16b, v19.16b
-	WORD $0x6f1204c5 // ushr v5.8h, v6.8h, #14
-	WORD $0x4e110087 // tbl v7.16b, {v4.16b}, v17.16b
-	FMOVQ F7, 304(R13)
-	WORD $0x4e120087 // tbl v7.16b, {v4.16b}, v18.16b
-	FMOVQ F7, 368(R13)
 	WORD $0x4e2e1ca5 // and v5.16b, v5.16b, v14.16b
 	WORD $0x4e7584a5 // add v5.8h, v5.8h, v21.8h
-	WORD $0x4e659c84 // mul v4.8h, v4.8h, v5.8h
-	FMOVS 296(R6), F7
-	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	WORD $0x0e67c09f // smull v31.4s, v4.4h, v7.4h
-	WORD $0x4e67c084 // smull2 v4.4s, v4.8h, v7.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4e659c63 // mul v3.8h, v3.8h, v5.8h
+	FMOVS 292(R6), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x0e63c13f // smull v31.4s, v9.4h, v3.4h
+	WORD $0x4e63c129 // smull2 v9.4s, v9.8h, v3.8h
+	WORD $0x4ea9bfe9 // addp v9.4s, v31.4s, v9.4s
+	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	WORD $0x4e361c84 // and v4.16b, v4.16b, v22.16b
+	WORD $0x4e170083 // tbl v3.16b, {v4.16b}, v23.16b
+	WORD $0x4f2a5465 // shl v5.4s, v3.4s, #10
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e2f1c63 // and v3.16b, v3.16b, v15.16b
+	WORD $0x4f255465 // shl v5.4s, v3.4s, #5
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
+	WORD $0x4e0d018c // tbl v12.16b, {v12.16b}, v13.16b
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
+	WORD $0x4e033985 // zip1 v5.16b, v12.16b, v3.16b
+	WORD $0x4e03798c // zip2 v12.16b, v12.16b, v3.16b
+	FMOVQ F5, 128(R13)
+	FMOVQ F12, 144(R13)
+	WORD $0x4e180083 // tbl v3.16b, {v4.16b}, v24.16b
+	WORD $0x4f2a5465 // shl v5.4s, v3.4s, #10
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e2f1c63 // and v3.16b, v3.16b, v15.16b
+	WORD $0x4f255465 // shl v5.4s, v3.4s, #5
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
+	WORD $0x4e0d00e7 // tbl v7.16b, {v7.16b}, v13.16b
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
+	WORD $0x4e0338e5 // zip1 v5.16b, v7.16b, v3.16b
+	WORD $0x4e0378e7 // zip2 v7.16b, v7.16b, v3.16b
+	FMOVQ F5, 192(R13)
+	FMOVQ F7, 208(R13)
+	WORD $0x4e1400c3 // tbl v3.16b, {v6.16b}, v20.16b
+	WORD $0x4e6e9c63 // mul v3.8h, v3.8h, v14.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	WORD $0x4eb31c63 // orr v3.16b, v3.16b, v19.16b
+	WORD $0x6f1204c4 // ushr v4.8h, v6.8h, #14
+	WORD $0x4e110065 // tbl v5.16b, {v3.16b}, v17.16b
+	FMOVQ F5, 304(R13)
+	WORD $0x4e120065 // tbl v5.16b, {v3.16b}, v18.16b
+	FMOVQ F5, 368(R13)
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
+	WORD $0x4e758484 // add v4.8h, v4.8h, v21.8h
+	WORD $0x4e649c63 // mul v3.8h, v3.8h, v4.8h
+	FMOVS 296(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58508 // add v8.4s, v8.4s, v5.4s
 	WORD $0x4e361cc6 // and v6.16b, v6.16b, v22.16b
-	WORD $0x4e1700c4 // tbl v4.16b, {v6.16b}, v23.16b
-	WORD $0x4f2a5485 // shl v5.4s, v4.4s, #10
-	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
-	WORD $0x4f255485 // shl v5.4s, v4.4s, #5
-	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x4e301c84 // and v4.16b, v4.16b, v16.16b
-	FMOVQ 18(R1), F5
-	FMOVQ 18(R2), F7
-	WORD $0x4e8738a8 // zip1 v8.4s, v5.4s, v7.4s
-	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
-	FMOVQ 18(R3), F7
+	WORD $0x4e1700c3 // tbl v3.16b, {v6.16b}, v23.16b
+	WORD $0x4f2a5464 // shl v4.4s, v3.4s, #10
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e2f1c63 // and v3.16b, v3.16b, v15.16b
+	WORD $0x4f255464 // shl v4.4s, v3.4s, #5
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
+	FMOVQ 18(R1), F4
+	FMOVQ 18(R2), F5
+	WORD $0x4e853887 // zip1 v7.4s, v4.4s, v5.4s
+	WORD $0x4e857884 // zip2 v4.4s, v4.4s, v5.4s
+	FMOVQ 18(R3), F5
 	FMOVQ 18(R4), F9
-	WORD $0x4e8938ea // zip1 v10.4s, v7.4s, v9.4s
-	WORD $0x4e8978e7 // zip2 v7.4s, v7.4s, v9.4s
-	WORD $0x4eca3909 // zip1 v9.2d, v8.2d, v10.2d
-	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
-	WORD $0x4ec738aa // zip1 v10.2d, v5.2d, v7.2d
-	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4e8938aa // zip1 v10.4s, v5.4s, v9.4s
+	WORD $0x4e8978a5 // zip2 v5.4s, v5.4s, v9.4s
+	WORD $0x4eca38e9 // zip1 v9.2d, v7.2d, v10.2d
+	WORD $0x4eca78e7 // zip2 v7.2d, v7.2d, v10.2d
+	WORD $0x4ec5388a // zip1 v10.2d, v4.2d, v5.2d
+	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
 	WORD $0x4e0d0129 // tbl v9.16b, {v9.16b}, v13.16b
-	WORD $0x4e0d0084 // tbl v4.16b, {v4.16b}, v13.16b
-	WORD $0x4e043927 // zip1 v7.16b, v9.16b, v4.16b
-	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
-	FMOVQ F7, 256(R13)
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
+	WORD $0x4e033925 // zip1 v5.16b, v9.16b, v3.16b
+	WORD $0x4e037929 // zip2 v9.16b, v9.16b, v3.16b
+	FMOVQ F5, 256(R13)
 	FMOVQ F9, 272(R13)
-	WORD $0x4e1800c4 // tbl v4.16b, {v6.16b}, v24.16b
-	WORD $0x4f2a5487 // shl v7.4s, v4.4s, #10
-	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
-	WORD $0x4f255487 // shl v7.4s, v4.4s, #5
-	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	WORD $0x4e301c84 // and v4.16b, v4.16b, v16.16b
-	WORD $0x4e0d0108 // tbl v8.16b, {v8.16b}, v13.16b
-	WORD $0x4e0d0084 // tbl v4.16b, {v4.16b}, v13.16b
-	WORD $0x4e043907 // zip1 v7.16b, v8.16b, v4.16b
-	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
-	FMOVQ F7, 320(R13)
-	FMOVQ F8, 336(R13)
-	WORD $0x4e140044 // tbl v4.16b, {v2.16b}, v20.16b
-	WORD $0x4e6e9c84 // mul v4.8h, v4.8h, v14.8h
-	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
-	WORD $0x4eb31c84 // orr v4.16b, v4.16b, v19.16b
-	WORD $0x6f120446 // ushr v6.8h, v2.8h, #14
-	WORD $0x4e110087 // tbl v7.16b, {v4.16b}, v17.16b
-	FMOVQ F7, 432(R13)
-	WORD $0x4e120087 // tbl v7.16b, {v4.16b}, v18.16b
-	FMOVQ F7, 496(R13)
-	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
-	WORD $0x4e7584c6 // add v6.8h, v6.8h, v21.8h
-	WORD $0x4e669c84 // mul v4.8h, v4.8h, v6.8h
-	FMOVS 300(R6), F7
-	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	WORD $0x0e67c09f // smull v31.4s, v4.4h, v7.4h
-	WORD $0x4e67c084 // smull2 v4.4s, v4.8h, v7.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4e1800c3 // tbl v3.16b, {v6.16b}, v24.16b
+	WORD $0x4f2a5465 // shl v5.4s, v3.4s, #10
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e2f1c63 // and v3.16b, v3.16b, v15.16b
+	WORD $0x4f255465 // shl v5.4s, v3.4s, #5
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
+	WORD $0x4e0d00e7 // tbl v7.16b, {v7.16b}, v13.16b
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
+	WORD $0x4e0338e5 // zip1 v5.16b, v7.16b, v3.16b
+	WORD $0x4e0378e7 // zip2 v7.16b, v7.16b, v3.16b
+	FMOVQ F5, 320(R13)
+	FMOVQ F7, 336(R13)
+	WORD $0x4e140043 // tbl v3.16b, {v2.16b}, v20.16b
+	WORD $0x4e6e9c63 // mul v3.8h, v3.8h, v14.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	WORD $0x4eb31c63 // orr v3.16b, v3.16b, v19.16b
+	WORD $0x6f120445 // ushr v5.8h, v2.8h, #14
+	WORD $0x4e110066 // tbl v6.16b, {v3.16b}, v17.16b
+	FMOVQ F6, 432(R13)
+	WORD $0x4e120066 // tbl v6.16b, {v3.16b}, v18.16b
+	FMOVQ F6, 496(R13)
+	WORD $0x4e2e1ca5 // and v5.16b, v5.16b, v14.16b
+	WORD $0x4e7584a5 // add v5.8h, v5.8h, v21.8h
+	WORD $0x4e659c63 // mul v3.8h, v3.8h, v5.8h
+	FMOVS 300(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x0e63c0df // smull v31.4s, v6.4h, v3.4h
+	WORD $0x4e63c0c6 // smull2 v6.4s, v6.8h, v3.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	WORD $0x4ea68508 // add v8.4s, v8.4s, v6.4s
 	WORD $0x4e361c42 // and v2.16b, v2.16b, v22.16b
-	WORD $0x4e170044 // tbl v4.16b, {v2.16b}, v23.16b
-	WORD $0x4f2a5486 // shl v6.4s, v4.4s, #10
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
-	WORD $0x4f255486 // shl v6.4s, v4.4s, #5
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e301c84 // and v4.16b, v4.16b, v16.16b
+	WORD $0x4e170043 // tbl v3.16b, {v2.16b}, v23.16b
+	WORD $0x4f2a5465 // shl v5.4s, v3.4s, #10
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e2f1c63 // and v3.16b, v3.16b, v15.16b
+	WORD $0x4f255465 // shl v5.4s, v3.4s, #5
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
 	WORD $0x4e0d014a // tbl v10.16b, {v10.16b}, v13.16b
-	WORD $0x4e0d0084 // tbl v4.16b, {v4.16b}, v13.16b
-	WORD $0x4e043946 // zip1 v6.16b, v10.16b, v4.16b
-	WORD $0x4e04794a // zip2 v10.16b, v10.16b, v4.16b
-	FMOVQ F6, 384(R13)
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
+	WORD $0x4e033945 // zip1 v5.16b, v10.16b, v3.16b
+	WORD $0x4e03794a // zip2 v10.16b, v10.16b, v3.16b
+	FMOVQ F5, 384(R13)
 	FMOVQ F10, 400(R13)
-	WORD $0x4e180044 // tbl v4.16b, {v2.16b}, v24.16b
-	WORD $0x4f2a5486 // shl v6.4s, v4.4s, #10
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
-	WORD $0x4f255486 // shl v6.4s, v4.4s, #5
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e301c84 // and v4.16b, v4.16b, v16.16b
-	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
+	WORD $0x4e180043 // tbl v3.16b, {v2.16b}, v24.16b
+	WORD $0x4f2a5465 // shl v5.4s, v3.4s, #10
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e2f1c63 // and v3.16b, v3.16b, v15.16b
+	WORD $0x4f255465 // shl v5.4s, v3.4s, #5
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
 	WORD $0x4e0d0084 // tbl v4.16b, {v4.16b}, v13.16b
-	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
-	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
-	FMOVQ F6, 448(R13)
-	FMOVQ F5, 464(R13)
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
+	WORD $0x4e033885 // zip1 v5.16b, v4.16b, v3.16b
+	WORD $0x4e037884 // zip2 v4.16b, v4.16b, v3.16b
+	FMOVQ F5, 448(R13)
+	FMOVQ F4, 464(R13)
 	MOVD $·gridIQ1S+0(SB), R9
 	ADD $0, R13, R8
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -24543,78 +24642,78 @@ label3:
 	MOVD R20, 512(R13)
 	PCALIGN $32
 label4:
-	FMOVQ 32(R8), F4
+	FMOVQ 32(R8), F3
 	MOVHU 0(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F5
+	FMOVS 0(R20), F4
 	MOVHU 2(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[1]
+	VLD1 0(R20), V4.S[1]
 	MOVHU 4(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[2]
+	VLD1 0(R20), V4.S[2]
 	MOVHU 6(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[3]
+	VLD1 0(R20), V4.S[3]
 	MOVHU 8(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F6
+	FMOVS 0(R20), F5
 	MOVHU 10(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V6.S[1]
+	VLD1 0(R20), V5.S[1]
 	MOVHU 12(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V6.S[2]
+	VLD1 0(R20), V5.S[2]
 	MOVHU 14(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V6.S[3]
-	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	VLD1 0(R20), V5.S[3]
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 0(R6), F7
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x4f87e0c9 // sdot v9.4s, v6.16b, v7.4b[0]
+	WORD $0x4fa7e089 // sdot v9.4s, v4.16b, v7.4b[1]
+	WORD $0x4e201ca4 // and v4.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 0(R6), F8
-	WORD $0x6f00e409 // movi v9.2d, #0
-	WORD $0x4f88e0e9 // sdot v9.4s, v7.16b, v8.4b[0]
-	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
-	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4f88e8a9 // sdot v9.4s, v5.16b, v8.4b[2]
-	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
+	WORD $0x4f87e889 // sdot v9.4s, v4.16b, v7.4b[2]
+	WORD $0x4fa7e8a9 // sdot v9.4s, v5.16b, v7.4b[3]
 	MOVHU 16(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F5
+	FMOVS 0(R20), F4
 	MOVHU 18(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[1]
+	VLD1 0(R20), V4.S[1]
 	MOVHU 20(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[2]
+	VLD1 0(R20), V4.S[2]
 	MOVHU 22(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[3]
+	VLD1 0(R20), V4.S[3]
 	MOVHU 24(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F6
+	FMOVS 0(R20), F5
 	MOVHU 26(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V6.S[1]
+	VLD1 0(R20), V5.S[1]
 	MOVHU 28(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V6.S[2]
+	VLD1 0(R20), V5.S[2]
 	MOVHU 30(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V6.S[3]
-	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	VLD1 0(R20), V5.S[3]
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 16(R6), F7
+	WORD $0x4f87e0c9 // sdot v9.4s, v6.16b, v7.4b[0]
+	WORD $0x4fa7e089 // sdot v9.4s, v4.16b, v7.4b[1]
+	WORD $0x4e201ca4 // and v4.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 16(R6), F8
-	WORD $0x4f88e0e9 // sdot v9.4s, v7.16b, v8.4b[0]
-	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
-	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4f88e8a9 // sdot v9.4s, v5.16b, v8.4b[2]
-	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
+	WORD $0x4f87e889 // sdot v9.4s, v4.16b, v7.4b[2]
+	WORD $0x4fa7e8a9 // sdot v9.4s, v5.16b, v7.4b[3]
 	FMOVQ 48(R8), F30
 	WORD $0x4ebe9d29 // mul v9.4s, v9.4s, v30.4s
 	WORD $0x4ea98442 // add v2.4s, v2.4s, v9.4s
@@ -24625,27 +24724,27 @@ label4:
 	MOVD R20, 512(R13)
 	BGT label4
 	ADD $-256, R6
-	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
 	MOVHU 0(R1), R20
-	VMOV R20, V4.H[0]
+	VMOV R20, V3.H[0]
 	MOVHU 0(R2), R20
-	VMOV R20, V4.H[1]
+	VMOV R20, V3.H[1]
 	MOVHU 0(R3), R20
-	VMOV R20, V4.H[2]
+	VMOV R20, V3.H[2]
 	MOVHU 0(R4), R20
-	VMOV R20, V4.H[3]
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x6e3adc84 // fmul v4.4s, v4.4s, v26.4s
-	WORD $0x6e3bdc85 // fmul v5.4s, v4.4s, v27.4s
-	FMOVS 304(R6), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	VMOV R20, V3.H[3]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x6e3adc63 // fmul v3.4s, v3.4s, v26.4s
+	WORD $0x6e3bdc64 // fmul v4.4s, v3.4s, v27.4s
+	FMOVS 304(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
-	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
-	WORD $0x4e24cc5f // fmla v31.4s, v2.4s, v4.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	WORD $0x6ea0f91f // fneg v31.4s, v8.4s
+	WORD $0x4e23cc5f // fmla v31.4s, v2.4s, v3.4s
 	WORD $0x4ebf1fe2 // orr v2.16b, v31.16b, v31.16b
-	WORD $0x4e22ccc1 // fmla v1.4s, v6.4s, v2.4s
+	WORD $0x4e22cca1 // fmla v1.4s, v5.4s, v2.4s
 	ADD $50, R1
 	ADD $50, R2
 	ADD $50, R3
@@ -24653,19 +24752,22 @@ label4:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -24730,7 +24832,7 @@ label2:
 	FMOVQ F4, 48(R13)
 	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 64(R13)
-	FMOVQ F3, 1280(R5)
+	FMOVQ F3, 2560(R5)
 	WORD $0x4e1700c3 // tbl v3.16b, {v6.16b}, v23.16b
 	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
@@ -24739,7 +24841,7 @@ label2:
 	FMOVQ F4, 128(R13)
 	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 144(R13)
-	FMOVQ F3, 1296(R5)
+	FMOVQ F3, 2592(R5)
 	WORD $0x4e1a00c3 // tbl v3.16b, {v6.16b}, v26.16b
 	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
@@ -24748,7 +24850,7 @@ label2:
 	FMOVQ F4, 208(R13)
 	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 224(R13)
-	FMOVQ F3, 1312(R5)
+	FMOVQ F3, 2624(R5)
 	WORD $0x4e1a00c3 // tbl v3.16b, {v6.16b}, v26.16b
 	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
@@ -24757,7 +24859,7 @@ label2:
 	FMOVQ F4, 288(R13)
 	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 304(R13)
-	FMOVQ F3, 1328(R5)
+	FMOVQ F3, 2656(R5)
 	WORD $0x6f1404c6 // ushr v6.8h, v6.8h, #12
 	WORD $0x4ea61c21 // orr v1.16b, v1.16b, v6.16b
 	WORD $0x4e170043 // tbl v3.16b, {v2.16b}, v23.16b
@@ -24768,7 +24870,7 @@ label2:
 	FMOVQ F4, 368(R13)
 	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 384(R13)
-	FMOVQ F3, 1344(R5)
+	FMOVQ F3, 2688(R5)
 	WORD $0x4e170043 // tbl v3.16b, {v2.16b}, v23.16b
 	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
@@ -24777,7 +24879,7 @@ label2:
 	FMOVQ F4, 448(R13)
 	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 464(R13)
-	FMOVQ F3, 1360(R5)
+	FMOVQ F3, 2720(R5)
 	WORD $0x4e1a0043 // tbl v3.16b, {v2.16b}, v26.16b
 	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
@@ -24786,7 +24888,7 @@ label2:
 	FMOVQ F4, 528(R13)
 	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 544(R13)
-	FMOVQ F3, 1376(R5)
+	FMOVQ F3, 2752(R5)
 	WORD $0x4e1a0043 // tbl v3.16b, {v2.16b}, v26.16b
 	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
@@ -24795,7 +24897,7 @@ label2:
 	FMOVQ F4, 608(R13)
 	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 624(R13)
-	FMOVQ F3, 1392(R5)
+	FMOVQ F3, 2784(R5)
 	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
 	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
@@ -24988,11 +25090,11 @@ label3:
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 48(R7), F5
-	FMOVQ F5, 64(R5)
+	FMOVQ F5, 128(R5)
 	WORD $0x4e823885 // zip1 v5.4s, v4.4s, v2.4s
 	WORD $0x4e827884 // zip2 v4.4s, v4.4s, v2.4s
 	FMOVQ F5, 0(R5)
-	FMOVQ F4, 16(R5)
+	FMOVQ F4, 32(R5)
 	WORD $0x4e0e0022 // tbl v2.16b, {v1.16b}, v14.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
@@ -25000,8 +25102,8 @@ label3:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 32(R5)
-	FMOVQ F2, 48(R5)
+	FMOVQ F4, 64(R5)
+	FMOVQ F2, 96(R5)
 	MOVHU 16(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F2
@@ -25032,11 +25134,11 @@ label3:
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 64(R7), F5
-	FMOVQ F5, 144(R5)
+	FMOVQ F5, 288(R5)
 	WORD $0x4e823885 // zip1 v5.4s, v4.4s, v2.4s
 	WORD $0x4e827884 // zip2 v4.4s, v4.4s, v2.4s
-	FMOVQ F5, 80(R5)
-	FMOVQ F4, 96(R5)
+	FMOVQ F5, 160(R5)
+	FMOVQ F4, 192(R5)
 	WORD $0x4e0f0022 // tbl v2.16b, {v1.16b}, v15.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
@@ -25044,15 +25146,15 @@ label3:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ F4, 112(R5)
-	FMOVQ F2, 128(R5)
+	FMOVQ F4, 224(R5)
+	FMOVQ F2, 256(R5)
 	ADD $80, R7
-	ADD $160, R5
+	ADD $320, R5
 	MOVD 656(R13), R20
 	SUBS $1, R20
 	MOVD R20, 656(R13)
 	BGT label3
-	ADD $-1280, R5
+	ADD $-2560, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 640(R13), R20
 	VMOV R20, V1.H[0]
@@ -25066,8 +25168,8 @@ label3:
 	WORD $0x6e3cdc21 // fmul v1.4s, v1.4s, v28.4s
 	FMOVQ 1136(R19), F30
 	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
-	FMOVQ F1, 1408(R5)
-	FMOVQ F2, 1424(R5)
+	FMOVQ F1, 2816(R5)
+	FMOVQ F2, 2848(R5)
 	ADD $56, R1
 	ADD $56, R2
 	ADD $56, R3
@@ -25077,8 +25179,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmVectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorIQ1M(SB), $688-56
+// func i8mmVectorIQ1Mx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorIQ1Mx1(SB), $688-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 976(R19), F13
@@ -25098,18 +25200,18 @@ TEXT ·i8mmVectorIQ1M(SB), $688-56
 	FMOVQ 1072(R19), F27
 	FMOVQ 1088(R19), F28
 	FMOVQ 32(R19), F29
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $1, R7
@@ -25142,127 +25244,127 @@ label3:
 	FMOVQ F5, 64(R13)
 	FMOVS 256(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4e1900e5 // tbl v5.16b, {v7.16b}, v25.16b
-	WORD $0x4e7b9ca5 // mul v5.8h, v5.8h, v27.8h
-	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb41ca5 // orr v5.16b, v5.16b, v20.16b
-	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
+	WORD $0x0e64c0bf // smull v31.4s, v5.4h, v4.4h
+	WORD $0x4e64c0a5 // smull2 v5.4s, v5.8h, v4.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4e1900e4 // tbl v4.16b, {v7.16b}, v25.16b
+	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
+	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120086 // tbl v6.16b, {v4.16b}, v18.16b
 	FMOVQ F6, 128(R13)
-	WORD $0x4e1300a6 // tbl v6.16b, {v5.16b}, v19.16b
+	WORD $0x4e130086 // tbl v6.16b, {v4.16b}, v19.16b
 	FMOVQ F6, 144(R13)
 	FMOVS 260(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
-	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x4e1c00e5 // tbl v5.16b, {v7.16b}, v28.16b
-	WORD $0x4e7a9ca5 // mul v5.8h, v5.8h, v26.8h
-	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb41ca5 // orr v5.16b, v5.16b, v20.16b
-	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
+	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
+	WORD $0x4e64c0c6 // smull2 v6.4s, v6.8h, v4.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x4e1c00e4 // tbl v4.16b, {v7.16b}, v28.16b
+	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
+	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120086 // tbl v6.16b, {v4.16b}, v18.16b
 	FMOVQ F6, 208(R13)
-	WORD $0x4e1300a6 // tbl v6.16b, {v5.16b}, v19.16b
+	WORD $0x4e130086 // tbl v6.16b, {v4.16b}, v19.16b
 	FMOVQ F6, 224(R13)
 	FMOVS 264(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
-	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x4e1c00e5 // tbl v5.16b, {v7.16b}, v28.16b
-	WORD $0x4e7b9ca5 // mul v5.8h, v5.8h, v27.8h
-	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb41ca5 // orr v5.16b, v5.16b, v20.16b
-	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
+	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
+	WORD $0x4e64c0c6 // smull2 v6.4s, v6.8h, v4.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x4e1c00e4 // tbl v4.16b, {v7.16b}, v28.16b
+	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
+	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120086 // tbl v6.16b, {v4.16b}, v18.16b
 	FMOVQ F6, 288(R13)
-	WORD $0x4e1300a6 // tbl v6.16b, {v5.16b}, v19.16b
+	WORD $0x4e130086 // tbl v6.16b, {v4.16b}, v19.16b
 	FMOVQ F6, 304(R13)
 	FMOVS 268(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
-	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
+	WORD $0x4e64c0c6 // smull2 v6.4s, v6.8h, v4.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
 	WORD $0x6f1404e7 // ushr v7.8h, v7.8h, #12
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	WORD $0x4e190065 // tbl v5.16b, {v3.16b}, v25.16b
-	WORD $0x4e7a9ca5 // mul v5.8h, v5.8h, v26.8h
-	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb41ca5 // orr v5.16b, v5.16b, v20.16b
-	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
+	WORD $0x4e190064 // tbl v4.16b, {v3.16b}, v25.16b
+	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
+	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120086 // tbl v6.16b, {v4.16b}, v18.16b
 	FMOVQ F6, 368(R13)
-	WORD $0x4e1300a6 // tbl v6.16b, {v5.16b}, v19.16b
+	WORD $0x4e130086 // tbl v6.16b, {v4.16b}, v19.16b
 	FMOVQ F6, 384(R13)
 	FMOVS 272(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
-	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x4e190065 // tbl v5.16b, {v3.16b}, v25.16b
-	WORD $0x4e7b9ca5 // mul v5.8h, v5.8h, v27.8h
-	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb41ca5 // orr v5.16b, v5.16b, v20.16b
-	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
+	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
+	WORD $0x4e64c0c6 // smull2 v6.4s, v6.8h, v4.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x4e190064 // tbl v4.16b, {v3.16b}, v25.16b
+	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
+	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120086 // tbl v6.16b, {v4.16b}, v18.16b
 	FMOVQ F6, 448(R13)
-	WORD $0x4e1300a6 // tbl v6.16b, {v5.16b}, v19.16b
+	WORD $0x4e130086 // tbl v6.16b, {v4.16b}, v19.16b
 	FMOVQ F6, 464(R13)
 	FMOVS 276(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
-	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x4e1c0065 // tbl v5.16b, {v3.16b}, v28.16b
-	WORD $0x4e7a9ca5 // mul v5.8h, v5.8h, v26.8h
-	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb41ca5 // orr v5.16b, v5.16b, v20.16b
-	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
+	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
+	WORD $0x4e64c0c6 // smull2 v6.4s, v6.8h, v4.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x4e1c0064 // tbl v4.16b, {v3.16b}, v28.16b
+	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
+	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120086 // tbl v6.16b, {v4.16b}, v18.16b
 	FMOVQ F6, 528(R13)
-	WORD $0x4e1300a6 // tbl v6.16b, {v5.16b}, v19.16b
+	WORD $0x4e130086 // tbl v6.16b, {v4.16b}, v19.16b
 	FMOVQ F6, 544(R13)
 	FMOVS 280(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
-	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x4e1c0065 // tbl v5.16b, {v3.16b}, v28.16b
-	WORD $0x4e7b9ca5 // mul v5.8h, v5.8h, v27.8h
-	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb41ca5 // orr v5.16b, v5.16b, v20.16b
-	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
+	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
+	WORD $0x4e64c0c6 // smull2 v6.4s, v6.8h, v4.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x4e1c0064 // tbl v4.16b, {v3.16b}, v28.16b
+	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
+	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120086 // tbl v6.16b, {v4.16b}, v18.16b
 	FMOVQ F6, 608(R13)
-	WORD $0x4e1300a6 // tbl v6.16b, {v5.16b}, v19.16b
+	WORD $0x4e130086 // tbl v6.16b, {v4.16b}, v19.16b
 	FMOVQ F6, 624(R13)
 	FMOVS 284(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
-	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
+	WORD $0x4e64c0c6 // smull2 v6.4s, v6.8h, v4.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
 	WORD $0x4f185463 // shl v3.8h, v3.8h, #8
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	WORD $0x6f340443 // ushr v3.4s, v2.4s, #12
 	FMOVQ 1104(R19), F30
-	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
-	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 640(R13)
 	FMOVQ 32(R1), F2
 	FMOVQ 32(R2), F3
-	WORD $0x4e833845 // zip1 v5.4s, v2.4s, v3.4s
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 32(R3), F3
 	FMOVQ 32(R4), F6
 	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
 	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
-	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
 	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x4e1700c3 // tbl v3.16b, {v6.16b}, v23.16b
@@ -25305,7 +25407,7 @@ label3:
 	WORD $0x4e03794a // zip2 v10.16b, v10.16b, v3.16b
 	FMOVQ F9, 80(R13)
 	FMOVQ F10, 96(R13)
-	WORD $0x4e1700a3 // tbl v3.16b, {v5.16b}, v23.16b
+	WORD $0x4e170083 // tbl v3.16b, {v4.16b}, v23.16b
 	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -25319,7 +25421,7 @@ label3:
 	WORD $0x4e03798c // zip2 v12.16b, v12.16b, v3.16b
 	FMOVQ F6, 160(R13)
 	FMOVQ F12, 176(R13)
-	WORD $0x4e1800a3 // tbl v3.16b, {v5.16b}, v24.16b
+	WORD $0x4e180083 // tbl v3.16b, {v4.16b}, v24.16b
 	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -25334,25 +25436,25 @@ label3:
 	FMOVQ F6, 240(R13)
 	FMOVQ F8, 256(R13)
 	WORD $0x4e1700e3 // tbl v3.16b, {v7.16b}, v23.16b
-	WORD $0x4f245465 // shl v5.4s, v3.4s, #4
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4f245464 // shl v4.4s, v3.4s, #4
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb61ec5 // orr v5.16b, v22.16b, v22.16b
-	WORD $0x4e0300a5 // tbl v5.16b, {v5.16b}, v3.16b
-	FMOVQ F5, 352(R13)
+	WORD $0x4eb61ec4 // orr v4.16b, v22.16b, v22.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 352(R13)
 	WORD $0x4e351c63 // and v3.16b, v3.16b, v21.16b
-	FMOVQ 16(R1), F5
+	FMOVQ 16(R1), F4
 	FMOVQ 16(R2), F6
-	WORD $0x4e8638a8 // zip1 v8.4s, v5.4s, v6.4s
-	WORD $0x4e8678a5 // zip2 v5.4s, v5.4s, v6.4s
+	WORD $0x4e863888 // zip1 v8.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	FMOVQ 16(R3), F6
 	FMOVQ 16(R4), F9
 	WORD $0x4e8938ca // zip1 v10.4s, v6.4s, v9.4s
 	WORD $0x4e8978c6 // zip2 v6.4s, v6.4s, v9.4s
 	WORD $0x4eca3909 // zip1 v9.2d, v8.2d, v10.2d
 	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
-	WORD $0x4ec638aa // zip1 v10.2d, v5.2d, v6.2d
-	WORD $0x4ec678a5 // zip2 v5.2d, v5.2d, v6.2d
+	WORD $0x4ec6388a // zip1 v10.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4e0d0129 // tbl v9.16b, {v9.16b}, v13.16b
 	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
 	WORD $0x4e033926 // zip1 v6.16b, v9.16b, v3.16b
@@ -25395,12 +25497,12 @@ label3:
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	FMOVQ F6, 592(R13)
 	WORD $0x4e351c63 // and v3.16b, v3.16b, v21.16b
-	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
+	WORD $0x4e0d0084 // tbl v4.16b, {v4.16b}, v13.16b
 	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
-	WORD $0x4e0338a6 // zip1 v6.16b, v5.16b, v3.16b
-	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
+	WORD $0x4e033886 // zip1 v6.16b, v4.16b, v3.16b
+	WORD $0x4e037884 // zip2 v4.16b, v4.16b, v3.16b
 	FMOVQ F6, 560(R13)
-	FMOVQ F5, 576(R13)
+	FMOVQ F4, 576(R13)
 	MOVD $·gridIQ1S+0(SB), R9
 	ADD $0, R13, R8
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -25411,16 +25513,16 @@ label4:
 	FMOVQ 32(R8), F3
 	MOVHU 0(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F5
+	FMOVS 0(R20), F4
 	MOVHU 2(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[1]
+	VLD1 0(R20), V4.S[1]
 	MOVHU 4(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[2]
+	VLD1 0(R20), V4.S[2]
 	MOVHU 6(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[3]
+	VLD1 0(R20), V4.S[3]
 	MOVHU 8(R8), R10
 	ADD R10<<2, R9, R20
 	FMOVS 0(R20), F6
@@ -25434,36 +25536,36 @@ label4:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V6.S[3]
 	WORD $0x4e0e0067 // tbl v7.16b, {v3.16b}, v14.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	WORD $0x4e201c87 // and v7.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e0e9 // sdot v9.4s, v7.16b, v8.4b[0]
-	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
-	WORD $0x4e100065 // tbl v5.16b, {v3.16b}, v16.16b
-	WORD $0x4ea51cc6 // orr v6.16b, v6.16b, v5.16b
-	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
+	WORD $0x4fa8e089 // sdot v9.4s, v4.16b, v8.4b[1]
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4f88e8a9 // sdot v9.4s, v5.16b, v8.4b[2]
+	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
 	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
 	FMOVQ 48(R8), F30
 	WORD $0x4ebe9d29 // mul v9.4s, v9.4s, v30.4s
 	WORD $0x4ea98442 // add v2.4s, v2.4s, v9.4s
 	MOVHU 16(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F5
+	FMOVS 0(R20), F4
 	MOVHU 18(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[1]
+	VLD1 0(R20), V4.S[1]
 	MOVHU 20(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[2]
+	VLD1 0(R20), V4.S[2]
 	MOVHU 22(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[3]
+	VLD1 0(R20), V4.S[3]
 	MOVHU 24(R8), R10
 	ADD R10<<2, R9, R20
 	FMOVS 0(R20), F6
@@ -25477,20 +25579,20 @@ label4:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V6.S[3]
 	WORD $0x4e0f0067 // tbl v7.16b, {v3.16b}, v15.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	WORD $0x4e201c87 // and v7.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 16(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e0e9 // sdot v9.4s, v7.16b, v8.4b[0]
-	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
-	WORD $0x4e110065 // tbl v5.16b, {v3.16b}, v17.16b
-	WORD $0x4ea51cc6 // orr v6.16b, v6.16b, v5.16b
-	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
+	WORD $0x4fa8e089 // sdot v9.4s, v4.16b, v8.4b[1]
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4f88e8a9 // sdot v9.4s, v5.16b, v8.4b[2]
+	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
 	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
 	FMOVQ 64(R8), F30
 	WORD $0x4ebe9d29 // mul v9.4s, v9.4s, v30.4s
@@ -25515,13 +25617,13 @@ label4:
 	FMOVQ 1008(R19), F30
 	WORD $0x6e3edc63 // fmul v3.4s, v3.4s, v30.4s
 	FMOVQ 1136(R19), F30
-	WORD $0x6e3edc65 // fmul v5.4s, v3.4s, v30.4s
+	WORD $0x6e3edc64 // fmul v4.4s, v3.4s, v30.4s
 	FMOVS 304(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
-	WORD $0x6ea0f89f // fneg v31.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
 	WORD $0x4e23cc5f // fmla v31.4s, v2.4s, v3.4s
 	WORD $0x4ebf1fe2 // orr v2.16b, v31.16b, v31.16b
 	WORD $0x4e22ccc1 // fmla v1.4s, v6.4s, v2.4s
@@ -25532,19 +25634,22 @@ label4:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -25633,7 +25738,7 @@ label1:
 	WORD $0x4e160064 // tbl v4.16b, {v3.16b}, v22.16b
 	FMOVQ F4, 112(R13)
 	PRFM 384(R3), PLDL1KEEP
-	FMOVQ F3, 1152(R5)
+	FMOVQ F3, 2304(R5)
 	WORD $0x4e311c22 // and v2.16b, v1.16b, v17.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
 	WORD $0x4e321c23 // and v3.16b, v1.16b, v18.16b
@@ -25692,7 +25797,7 @@ label1:
 	FMOVQ F4, 176(R13)
 	WORD $0x4e160064 // tbl v4.16b, {v3.16b}, v22.16b
 	FMOVQ F4, 240(R13)
-	FMOVQ F3, 1168(R5)
+	FMOVQ F3, 2336(R5)
 	WORD $0x4e311c22 // and v2.16b, v1.16b, v17.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
 	WORD $0x4e321c23 // and v3.16b, v1.16b, v18.16b
@@ -25750,7 +25855,7 @@ label1:
 	FMOVQ F4, 304(R13)
 	WORD $0x4e160064 // tbl v4.16b, {v3.16b}, v22.16b
 	FMOVQ F4, 368(R13)
-	FMOVQ F3, 1184(R5)
+	FMOVQ F3, 2368(R5)
 	WORD $0x4e311c22 // and v2.16b, v1.16b, v17.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
 	WORD $0x4e321c23 // and v3.16b, v1.16b, v18.16b
@@ -25808,7 +25913,7 @@ label1:
 	FMOVQ F4, 432(R13)
 	WORD $0x4e160064 // tbl v4.16b, {v3.16b}, v22.16b
 	FMOVQ F4, 496(R13)
-	FMOVQ F3, 1200(R5)
+	FMOVQ F3, 2400(R5)
 	WORD $0x4e311c22 // and v2.16b, v1.16b, v17.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
 	WORD $0x4e321c23 // and v3.16b, v1.16b, v18.16b
@@ -25867,12 +25972,12 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
 	FMOVQ 48(R7), F9
-	FMOVQ F9, 128(R5)
+	FMOVQ F9, 256(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e863909 // zip1 v9.4s, v8.4s, v6.4s
 	WORD $0x4e867908 // zip2 v8.4s, v8.4s, v6.4s
 	FMOVQ F9, 0(R5)
-	FMOVQ F8, 16(R5)
+	FMOVQ F8, 32(R5)
 	WORD $0x4e0c00a6 // tbl v6.16b, {v5.16b}, v12.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
@@ -25885,8 +25990,8 @@ label2:
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
 	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
 	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
-	FMOVQ F8, 32(R5)
-	FMOVQ F6, 48(R5)
+	FMOVQ F8, 64(R5)
+	FMOVQ F6, 96(R5)
 	MOVHU 16(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F6
@@ -25923,8 +26028,8 @@ label2:
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e863909 // zip1 v9.4s, v8.4s, v6.4s
 	WORD $0x4e867908 // zip2 v8.4s, v8.4s, v6.4s
-	FMOVQ F9, 64(R5)
-	FMOVQ F8, 80(R5)
+	FMOVQ F9, 128(R5)
+	FMOVQ F8, 160(R5)
 	WORD $0x4e0d00a6 // tbl v6.16b, {v5.16b}, v13.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
@@ -25937,15 +26042,15 @@ label2:
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
 	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
 	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
-	FMOVQ F8, 96(R5)
-	FMOVQ F6, 112(R5)
+	FMOVQ F8, 192(R5)
+	FMOVQ F6, 224(R5)
 	ADD $64, R7
-	ADD $144, R5
+	ADD $288, R5
 	MOVD 512(R13), R20
 	SUBS $1, R20
 	MOVD R20, 512(R13)
 	BGT label2
-	ADD $-1152, R5
+	ADD $-2304, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -25960,8 +26065,8 @@ label2:
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ 1344(R19), F30
 	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
-	FMOVQ F1, 1216(R5)
-	FMOVQ F2, 1232(R5)
+	FMOVQ F1, 2432(R5)
+	FMOVQ F2, 2464(R5)
 	ADD $66, R1
 	ADD $66, R2
 	ADD $66, R3
@@ -25971,8 +26076,8 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmVectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorIQ2XXS(SB), $544-56
+// func i8mmVectorIQ2XXSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorIQ2XXSx1(SB), $544-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 80(R19), F14
@@ -25991,18 +26096,18 @@ TEXT ·i8mmVectorIQ2XXS(SB), $544-56
 	FMOVQ 864(R19), F27
 	FMOVQ 1248(R19), F28
 	FMOVQ 32(R19), F29
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 2(R1), F2
@@ -26058,215 +26163,215 @@ label2:
 	PRFM 384(R3), PLDL1KEEP
 	FMOVS 288(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x0e64c0bf // smull v31.4s, v5.4h, v4.4h
+	WORD $0x4e64c0a5 // smull2 v5.4s, v5.8h, v4.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4e351c43 // and v3.16b, v2.16b, v21.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	WORD $0x4e361c45 // and v5.16b, v2.16b, v22.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e361c44 // and v4.16b, v2.16b, v22.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e371c62 // and v2.16b, v3.16b, v23.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb81f05 // orr v5.16b, v24.16b, v24.16b
-	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4eb81f04 // orr v4.16b, v24.16b, v24.16b
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	FMOVQ F3, 96(R13)
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ 18(R1), F2
 	FMOVQ 18(R2), F3
-	WORD $0x4e833845 // zip1 v5.4s, v2.4s, v3.4s
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 18(R3), F3
 	FMOVQ 18(R4), F6
 	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
 	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
-	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
 	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x4e1300c3 // tbl v3.16b, {v6.16b}, v19.16b
 	FMOVQ F3, 128(R13)
 	WORD $0x4e1400c3 // tbl v3.16b, {v6.16b}, v20.16b
 	FMOVQ F3, 144(R13)
-	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
-	WORD $0x4e351ca6 // and v6.16b, v5.16b, v21.16b
-	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	WORD $0x4e361ca8 // and v8.16b, v5.16b, v22.16b
+	WORD $0x6f300483 // ushr v3.4s, v4.4s, #16
+	WORD $0x4e351c86 // and v6.16b, v4.16b, v21.16b
+	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
+	WORD $0x4e361c88 // and v8.16b, v4.16b, v22.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	WORD $0x4e371cc5 // and v5.16b, v6.16b, v23.16b
-	WORD $0x4e6584c6 // add v6.8h, v6.8h, v5.8h
-	WORD $0x6f1c04c5 // ushr v5.8h, v6.8h, #4
-	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e371cc4 // and v4.16b, v6.16b, v23.16b
+	WORD $0x4e6484c6 // add v6.8h, v6.8h, v4.8h
+	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
+	WORD $0x6e261c84 // eor v4.16b, v4.16b, v6.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4eb81f08 // orr v8.16b, v24.16b, v24.16b
-	WORD $0x4e050108 // tbl v8.16b, {v8.16b}, v5.16b
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
 	FMOVQ F6, 160(R13)
-	WORD $0x4e1300e5 // tbl v5.16b, {v7.16b}, v19.16b
-	FMOVQ F5, 192(R13)
-	WORD $0x4e1400e5 // tbl v5.16b, {v7.16b}, v20.16b
-	FMOVQ F5, 208(R13)
-	WORD $0x4e3c1c45 // and v5.16b, v2.16b, v28.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4e1b0065 // tbl v5.16b, {v3.16b}, v27.16b
-	WORD $0x4e729ca5 // mul v5.8h, v5.8h, v18.8h
-	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
-	WORD $0x4eb21ca5 // orr v5.16b, v5.16b, v18.16b
-	WORD $0x4e1900a6 // tbl v6.16b, {v5.16b}, v25.16b
+	WORD $0x4e1300e4 // tbl v4.16b, {v7.16b}, v19.16b
+	FMOVQ F4, 192(R13)
+	WORD $0x4e1400e4 // tbl v4.16b, {v7.16b}, v20.16b
+	FMOVQ F4, 208(R13)
+	WORD $0x4e3c1c44 // and v4.16b, v2.16b, v28.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e1b0064 // tbl v4.16b, {v3.16b}, v27.16b
+	WORD $0x4e729c84 // mul v4.8h, v4.8h, v18.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	WORD $0x4eb21c84 // orr v4.16b, v4.16b, v18.16b
+	WORD $0x4e190086 // tbl v6.16b, {v4.16b}, v25.16b
 	FMOVQ F6, 176(R13)
-	WORD $0x4e1a00a6 // tbl v6.16b, {v5.16b}, v26.16b
+	WORD $0x4e1a0086 // tbl v6.16b, {v4.16b}, v26.16b
 	FMOVQ F6, 240(R13)
 	FMOVS 292(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
-	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
+	WORD $0x4e64c0c6 // smull2 v6.4s, v6.8h, v4.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
 	WORD $0x4e351c43 // and v3.16b, v2.16b, v21.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	WORD $0x4e361c45 // and v5.16b, v2.16b, v22.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e361c44 // and v4.16b, v2.16b, v22.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e371c62 // and v2.16b, v3.16b, v23.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb81f05 // orr v5.16b, v24.16b, v24.16b
-	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4eb81f04 // orr v4.16b, v24.16b, v24.16b
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	FMOVQ F3, 224(R13)
 	FMOVQ 34(R1), F2
 	FMOVQ 34(R2), F3
-	WORD $0x4e833845 // zip1 v5.4s, v2.4s, v3.4s
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 34(R3), F3
 	FMOVQ 34(R4), F6
 	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
 	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
-	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
 	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x4e1300c3 // tbl v3.16b, {v6.16b}, v19.16b
 	FMOVQ F3, 256(R13)
 	WORD $0x4e1400c3 // tbl v3.16b, {v6.16b}, v20.16b
 	FMOVQ F3, 272(R13)
-	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
-	WORD $0x4e351ca6 // and v6.16b, v5.16b, v21.16b
-	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	WORD $0x4e361ca8 // and v8.16b, v5.16b, v22.16b
+	WORD $0x6f300483 // ushr v3.4s, v4.4s, #16
+	WORD $0x4e351c86 // and v6.16b, v4.16b, v21.16b
+	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
+	WORD $0x4e361c88 // and v8.16b, v4.16b, v22.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	WORD $0x4e371cc5 // and v5.16b, v6.16b, v23.16b
-	WORD $0x4e6584c6 // add v6.8h, v6.8h, v5.8h
-	WORD $0x6f1c04c5 // ushr v5.8h, v6.8h, #4
-	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e371cc4 // and v4.16b, v6.16b, v23.16b
+	WORD $0x4e6484c6 // add v6.8h, v6.8h, v4.8h
+	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
+	WORD $0x6e261c84 // eor v4.16b, v4.16b, v6.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4eb81f08 // orr v8.16b, v24.16b, v24.16b
-	WORD $0x4e050108 // tbl v8.16b, {v8.16b}, v5.16b
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
 	FMOVQ F6, 288(R13)
-	WORD $0x4e1300e5 // tbl v5.16b, {v7.16b}, v19.16b
-	FMOVQ F5, 320(R13)
-	WORD $0x4e1400e5 // tbl v5.16b, {v7.16b}, v20.16b
-	FMOVQ F5, 336(R13)
-	WORD $0x4e3c1c45 // and v5.16b, v2.16b, v28.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4e1b0065 // tbl v5.16b, {v3.16b}, v27.16b
-	WORD $0x4e729ca5 // mul v5.8h, v5.8h, v18.8h
-	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
-	WORD $0x4eb21ca5 // orr v5.16b, v5.16b, v18.16b
-	WORD $0x4e1900a6 // tbl v6.16b, {v5.16b}, v25.16b
+	WORD $0x4e1300e4 // tbl v4.16b, {v7.16b}, v19.16b
+	FMOVQ F4, 320(R13)
+	WORD $0x4e1400e4 // tbl v4.16b, {v7.16b}, v20.16b
+	FMOVQ F4, 336(R13)
+	WORD $0x4e3c1c44 // and v4.16b, v2.16b, v28.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e1b0064 // tbl v4.16b, {v3.16b}, v27.16b
+	WORD $0x4e729c84 // mul v4.8h, v4.8h, v18.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	WORD $0x4eb21c84 // orr v4.16b, v4.16b, v18.16b
+	WORD $0x4e190086 // tbl v6.16b, {v4.16b}, v25.16b
 	FMOVQ F6, 304(R13)
-	WORD $0x4e1a00a6 // tbl v6.16b, {v5.16b}, v26.16b
+	WORD $0x4e1a0086 // tbl v6.16b, {v4.16b}, v26.16b
 	FMOVQ F6, 368(R13)
 	FMOVS 296(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
-	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
+	WORD $0x4e64c0c6 // smull2 v6.4s, v6.8h, v4.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
 	WORD $0x4e351c43 // and v3.16b, v2.16b, v21.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	WORD $0x4e361c45 // and v5.16b, v2.16b, v22.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e361c44 // and v4.16b, v2.16b, v22.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e371c62 // and v2.16b, v3.16b, v23.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb81f05 // orr v5.16b, v24.16b, v24.16b
-	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4eb81f04 // orr v4.16b, v24.16b, v24.16b
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	FMOVQ F3, 352(R13)
 	FMOVQ 50(R1), F2
 	FMOVQ 50(R2), F3
-	WORD $0x4e833845 // zip1 v5.4s, v2.4s, v3.4s
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 50(R3), F3
 	FMOVQ 50(R4), F6
 	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
 	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
-	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
 	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x4e1300c3 // tbl v3.16b, {v6.16b}, v19.16b
 	FMOVQ F3, 384(R13)
 	WORD $0x4e1400c3 // tbl v3.16b, {v6.16b}, v20.16b
 	FMOVQ F3, 400(R13)
-	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
-	WORD $0x4e351ca6 // and v6.16b, v5.16b, v21.16b
-	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	WORD $0x4e361ca8 // and v8.16b, v5.16b, v22.16b
+	WORD $0x6f300483 // ushr v3.4s, v4.4s, #16
+	WORD $0x4e351c86 // and v6.16b, v4.16b, v21.16b
+	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
+	WORD $0x4e361c88 // and v8.16b, v4.16b, v22.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	WORD $0x4e371cc5 // and v5.16b, v6.16b, v23.16b
-	WORD $0x4e6584c6 // add v6.8h, v6.8h, v5.8h
-	WORD $0x6f1c04c5 // ushr v5.8h, v6.8h, #4
-	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e371cc4 // and v4.16b, v6.16b, v23.16b
+	WORD $0x4e6484c6 // add v6.8h, v6.8h, v4.8h
+	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
+	WORD $0x6e261c84 // eor v4.16b, v4.16b, v6.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4eb81f08 // orr v8.16b, v24.16b, v24.16b
-	WORD $0x4e050108 // tbl v8.16b, {v8.16b}, v5.16b
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
 	FMOVQ F6, 416(R13)
-	WORD $0x4e1300e5 // tbl v5.16b, {v7.16b}, v19.16b
-	FMOVQ F5, 448(R13)
-	WORD $0x4e1400e5 // tbl v5.16b, {v7.16b}, v20.16b
-	FMOVQ F5, 464(R13)
-	WORD $0x4e3c1c45 // and v5.16b, v2.16b, v28.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4e1b0065 // tbl v5.16b, {v3.16b}, v27.16b
-	WORD $0x4e729ca5 // mul v5.8h, v5.8h, v18.8h
-	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
-	WORD $0x4eb21ca5 // orr v5.16b, v5.16b, v18.16b
-	WORD $0x4e1900a6 // tbl v6.16b, {v5.16b}, v25.16b
+	WORD $0x4e1300e4 // tbl v4.16b, {v7.16b}, v19.16b
+	FMOVQ F4, 448(R13)
+	WORD $0x4e1400e4 // tbl v4.16b, {v7.16b}, v20.16b
+	FMOVQ F4, 464(R13)
+	WORD $0x4e3c1c44 // and v4.16b, v2.16b, v28.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e1b0064 // tbl v4.16b, {v3.16b}, v27.16b
+	WORD $0x4e729c84 // mul v4.8h, v4.8h, v18.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	WORD $0x4eb21c84 // orr v4.16b, v4.16b, v18.16b
+	WORD $0x4e190086 // tbl v6.16b, {v4.16b}, v25.16b
 	FMOVQ F6, 432(R13)
-	WORD $0x4e1a00a6 // tbl v6.16b, {v5.16b}, v26.16b
+	WORD $0x4e1a0086 // tbl v6.16b, {v4.16b}, v26.16b
 	FMOVQ F6, 496(R13)
 	FMOVS 300(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
-	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
+	WORD $0x4e64c0c6 // smull2 v6.4s, v6.8h, v4.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
 	WORD $0x4e351c43 // and v3.16b, v2.16b, v21.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	WORD $0x4e361c45 // and v5.16b, v2.16b, v22.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e361c44 // and v4.16b, v2.16b, v22.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e371c62 // and v2.16b, v3.16b, v23.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb81f05 // orr v5.16b, v24.16b, v24.16b
-	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4eb81f04 // orr v4.16b, v24.16b, v24.16b
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	FMOVQ F3, 480(R13)
 	FMOVQ 1264(R19), F2
 	FMOVQ 1280(R19), F3
-	FMOVQ 1296(R19), F5
+	FMOVQ 1296(R19), F4
 	FMOVQ 1312(R19), F6
 	MOVD $·gridIQ2XXS+0(SB), R9
 	ADD $0, R13, R8
@@ -26301,7 +26406,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V10.S[3]
 	WORD $0x4e0e010b // tbl v11.16b, {v8.16b}, v14.16b
-	WORD $0x4e251d6b // and v11.16b, v11.16b, v5.16b
+	WORD $0x4e241d6b // and v11.16b, v11.16b, v4.16b
 	WORD $0x4ea6856b // add v11.4s, v11.4s, v6.4s
 	WORD $0x4e231d6b // and v11.16b, v11.16b, v3.16b
 	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
@@ -26315,7 +26420,7 @@ label3:
 	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
 	WORD $0x4face12d // sdot v13.4s, v9.16b, v12.4b[1]
 	WORD $0x4e100109 // tbl v9.16b, {v8.16b}, v16.16b
-	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e231d29 // and v9.16b, v9.16b, v3.16b
 	WORD $0x4ea91d4a // orr v10.16b, v10.16b, v9.16b
@@ -26351,7 +26456,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V10.S[3]
 	WORD $0x4e0f010b // tbl v11.16b, {v8.16b}, v15.16b
-	WORD $0x4e251d6b // and v11.16b, v11.16b, v5.16b
+	WORD $0x4e241d6b // and v11.16b, v11.16b, v4.16b
 	WORD $0x4ea6856b // add v11.4s, v11.4s, v6.4s
 	WORD $0x4e231d6b // and v11.16b, v11.16b, v3.16b
 	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
@@ -26364,7 +26469,7 @@ label3:
 	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
 	WORD $0x4face12d // sdot v13.4s, v9.16b, v12.4b[1]
 	WORD $0x4e110109 // tbl v9.16b, {v8.16b}, v17.16b
-	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e231d29 // and v9.16b, v9.16b, v3.16b
 	WORD $0x4ea91d4a // orr v10.16b, v10.16b, v9.16b
@@ -26399,15 +26504,15 @@ label3:
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
 	FMOVQ 1344(R19), F30
 	WORD $0x6e3edc43 // fmul v3.4s, v2.4s, v30.4s
-	FMOVS 304(R6), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	FMOVS 304(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
-	WORD $0x6ea0f89f // fneg v31.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
 	WORD $0x4e22ccff // fmla v31.4s, v7.4s, v2.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
-	WORD $0x4e27cca1 // fmla v1.4s, v5.4s, v7.4s
+	WORD $0x4e27cc81 // fmla v1.4s, v4.4s, v7.4s
 	ADD $66, R1
 	ADD $66, R2
 	ADD $66, R3
@@ -26415,19 +26520,22 @@ label3:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -26685,7 +26793,7 @@ label1:
 	FMOVQ F3, 48(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 64(R13)
-	FMOVQ F2, 1280(R5)
+	FMOVQ F2, 2560(R5)
 	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
 	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -26694,7 +26802,7 @@ label1:
 	FMOVQ F3, 128(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 144(R13)
-	FMOVQ F2, 1296(R5)
+	FMOVQ F2, 2592(R5)
 	WORD $0x4e1700a2 // tbl v2.16b, {v5.16b}, v23.16b
 	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -26703,7 +26811,7 @@ label1:
 	FMOVQ F3, 208(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 224(R13)
-	FMOVQ F2, 1312(R5)
+	FMOVQ F2, 2624(R5)
 	WORD $0x4e1700a2 // tbl v2.16b, {v5.16b}, v23.16b
 	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -26712,7 +26820,7 @@ label1:
 	FMOVQ F3, 288(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 304(R13)
-	FMOVQ F2, 1328(R5)
+	FMOVQ F2, 2656(R5)
 	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
 	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -26721,7 +26829,7 @@ label1:
 	FMOVQ F3, 368(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 384(R13)
-	FMOVQ F2, 1344(R5)
+	FMOVQ F2, 2688(R5)
 	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
 	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -26730,7 +26838,7 @@ label1:
 	FMOVQ F3, 448(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 464(R13)
-	FMOVQ F2, 1360(R5)
+	FMOVQ F2, 2720(R5)
 	WORD $0x4e170022 // tbl v2.16b, {v1.16b}, v23.16b
 	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -26739,7 +26847,7 @@ label1:
 	FMOVQ F3, 528(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 544(R13)
-	FMOVQ F2, 1376(R5)
+	FMOVQ F2, 2752(R5)
 	WORD $0x4e170022 // tbl v2.16b, {v1.16b}, v23.16b
 	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -26748,7 +26856,7 @@ label1:
 	FMOVQ F3, 608(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 624(R13)
-	FMOVQ F2, 1392(R5)
+	FMOVQ F2, 2784(R5)
 	WORD $0x4ebb1f61 // orr v1.16b, v27.16b, v27.16b
 	WORD $0x4ebc1f82 // orr v2.16b, v28.16b, v28.16b
 	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
@@ -26794,12 +26902,12 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
 	FMOVQ 48(R7), F9
-	FMOVQ F9, 64(R5)
+	FMOVQ F9, 128(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e863909 // zip1 v9.4s, v8.4s, v6.4s
 	WORD $0x4e867908 // zip2 v8.4s, v8.4s, v6.4s
 	FMOVQ F9, 0(R5)
-	FMOVQ F8, 16(R5)
+	FMOVQ F8, 32(R5)
 	WORD $0x4e0e00a6 // tbl v6.16b, {v5.16b}, v14.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
@@ -26812,8 +26920,8 @@ label2:
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
 	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
 	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
-	FMOVQ F8, 32(R5)
-	FMOVQ F6, 48(R5)
+	FMOVQ F8, 64(R5)
+	FMOVQ F6, 96(R5)
 	MOVHU 16(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F6
@@ -26848,12 +26956,12 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
 	FMOVQ 64(R7), F9
-	FMOVQ F9, 144(R5)
+	FMOVQ F9, 288(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e863909 // zip1 v9.4s, v8.4s, v6.4s
 	WORD $0x4e867908 // zip2 v8.4s, v8.4s, v6.4s
-	FMOVQ F9, 80(R5)
-	FMOVQ F8, 96(R5)
+	FMOVQ F9, 160(R5)
+	FMOVQ F8, 192(R5)
 	WORD $0x4e0f00a6 // tbl v6.16b, {v5.16b}, v15.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
@@ -26866,15 +26974,15 @@ label2:
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
 	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
 	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
-	FMOVQ F8, 112(R5)
-	FMOVQ F6, 128(R5)
+	FMOVQ F8, 224(R5)
+	FMOVQ F6, 256(R5)
 	ADD $80, R7
-	ADD $160, R5
+	ADD $320, R5
 	MOVD 640(R13), R20
 	SUBS $1, R20
 	MOVD R20, 640(R13)
 	BGT label2
-	ADD $-1280, R5
+	ADD $-2560, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -26889,8 +26997,8 @@ label2:
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ 1344(R19), F30
 	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
-	FMOVQ F1, 1408(R5)
-	FMOVQ F2, 1424(R5)
+	FMOVQ F1, 2816(R5)
+	FMOVQ F2, 2848(R5)
 	ADD $74, R1
 	ADD $74, R2
 	ADD $74, R3
@@ -26900,8 +27008,8 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmVectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorIQ2XS(SB), $672-56
+// func i8mmVectorIQ2XSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorIQ2XSx1(SB), $672-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 1392(R19), F14
@@ -26920,18 +27028,18 @@ TEXT ·i8mmVectorIQ2XS(SB), $672-56
 	FMOVQ 1088(R19), F27
 	FMOVQ 1424(R19), F28
 	FMOVQ 1440(R19), F29
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	FMOVQ 32(R19), F0
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 2(R1), F2
@@ -27156,109 +27264,109 @@ label2:
 	FMOVQ F4, 64(R13)
 	FMOVS 256(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4e1a00c4 // tbl v4.16b, {v6.16b}, v26.16b
-	WORD $0x4e7d9c84 // mul v4.8h, v4.8h, v29.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x0e63c09f // smull v31.4s, v4.4h, v3.4h
+	WORD $0x4e63c084 // smull2 v4.4s, v4.8h, v3.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4e1a00c3 // tbl v3.16b, {v6.16b}, v26.16b
+	WORD $0x4e7d9c63 // mul v3.8h, v3.8h, v29.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 128(R13)
-	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
+	WORD $0x4e150065 // tbl v5.16b, {v3.16b}, v21.16b
 	FMOVQ F5, 144(R13)
 	FMOVS 260(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1b00c4 // tbl v4.16b, {v6.16b}, v27.16b
-	WORD $0x4e7c9c84 // mul v4.8h, v4.8h, v28.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e1b00c3 // tbl v3.16b, {v6.16b}, v27.16b
+	WORD $0x4e7c9c63 // mul v3.8h, v3.8h, v28.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 208(R13)
-	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
+	WORD $0x4e150065 // tbl v5.16b, {v3.16b}, v21.16b
 	FMOVQ F5, 224(R13)
 	FMOVS 264(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1b00c4 // tbl v4.16b, {v6.16b}, v27.16b
-	WORD $0x4e7d9c84 // mul v4.8h, v4.8h, v29.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e1b00c3 // tbl v3.16b, {v6.16b}, v27.16b
+	WORD $0x4e7d9c63 // mul v3.8h, v3.8h, v29.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 288(R13)
-	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
+	WORD $0x4e150065 // tbl v5.16b, {v3.16b}, v21.16b
 	FMOVQ F5, 304(R13)
 	FMOVS 268(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1a0044 // tbl v4.16b, {v2.16b}, v26.16b
-	WORD $0x4e7c9c84 // mul v4.8h, v4.8h, v28.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e1a0043 // tbl v3.16b, {v2.16b}, v26.16b
+	WORD $0x4e7c9c63 // mul v3.8h, v3.8h, v28.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 368(R13)
-	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
+	WORD $0x4e150065 // tbl v5.16b, {v3.16b}, v21.16b
 	FMOVQ F5, 384(R13)
 	FMOVS 272(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1a0044 // tbl v4.16b, {v2.16b}, v26.16b
-	WORD $0x4e7d9c84 // mul v4.8h, v4.8h, v29.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e1a0043 // tbl v3.16b, {v2.16b}, v26.16b
+	WORD $0x4e7d9c63 // mul v3.8h, v3.8h, v29.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 448(R13)
-	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
+	WORD $0x4e150065 // tbl v5.16b, {v3.16b}, v21.16b
 	FMOVQ F5, 464(R13)
 	FMOVS 276(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1b0044 // tbl v4.16b, {v2.16b}, v27.16b
-	WORD $0x4e7c9c84 // mul v4.8h, v4.8h, v28.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e1b0043 // tbl v3.16b, {v2.16b}, v27.16b
+	WORD $0x4e7c9c63 // mul v3.8h, v3.8h, v28.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 528(R13)
-	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
+	WORD $0x4e150065 // tbl v5.16b, {v3.16b}, v21.16b
 	FMOVQ F5, 544(R13)
 	FMOVS 280(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1b0044 // tbl v4.16b, {v2.16b}, v27.16b
-	WORD $0x4e7d9c84 // mul v4.8h, v4.8h, v29.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e1b0043 // tbl v3.16b, {v2.16b}, v27.16b
+	WORD $0x4e7d9c63 // mul v3.8h, v3.8h, v29.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 608(R13)
-	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
+	WORD $0x4e150065 // tbl v5.16b, {v3.16b}, v21.16b
 	FMOVQ F5, 624(R13)
 	FMOVS 284(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
 	FMOVQ 1264(R19), F2
-	FMOVQ 1280(R19), F4
+	FMOVQ 1280(R19), F3
 	FMOVQ 1296(R19), F5
 	FMOVQ 1312(R19), F6
 	MOVD $·gridIQ2XS+0(SB), R9
@@ -27296,7 +27404,7 @@ label3:
 	WORD $0x4e10010b // tbl v11.16b, {v8.16b}, v16.16b
 	WORD $0x4e251d6b // and v11.16b, v11.16b, v5.16b
 	WORD $0x4ea6856b // add v11.4s, v11.4s, v6.4s
-	WORD $0x4e241d6b // and v11.16b, v11.16b, v4.16b
+	WORD $0x4e231d6b // and v11.16b, v11.16b, v3.16b
 	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
 	WORD $0x4e201d2b // and v11.16b, v9.16b, v0.16b
 	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
@@ -27310,7 +27418,7 @@ label3:
 	WORD $0x4e120109 // tbl v9.16b, {v8.16b}, v18.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
+	WORD $0x4e231d29 // and v9.16b, v9.16b, v3.16b
 	WORD $0x4ea91d4a // orr v10.16b, v10.16b, v9.16b
 	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
 	WORD $0x6f1c054a // ushr v10.8h, v10.8h, #4
@@ -27349,7 +27457,7 @@ label3:
 	WORD $0x4e11010b // tbl v11.16b, {v8.16b}, v17.16b
 	WORD $0x4e251d6b // and v11.16b, v11.16b, v5.16b
 	WORD $0x4ea6856b // add v11.4s, v11.4s, v6.4s
-	WORD $0x4e241d6b // and v11.16b, v11.16b, v4.16b
+	WORD $0x4e231d6b // and v11.16b, v11.16b, v3.16b
 	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
 	WORD $0x4e201d2b // and v11.16b, v9.16b, v0.16b
 	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
@@ -27363,7 +27471,7 @@ label3:
 	WORD $0x4e130109 // tbl v9.16b, {v8.16b}, v19.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
+	WORD $0x4e231d29 // and v9.16b, v9.16b, v3.16b
 	WORD $0x4ea91d4a // orr v10.16b, v10.16b, v9.16b
 	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
 	WORD $0x6f1c054a // ushr v10.8h, v10.8h, #4
@@ -27395,13 +27503,13 @@ label3:
 	FMOVQ 1328(R19), F30
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
 	FMOVQ 1344(R19), F30
-	WORD $0x6e3edc44 // fmul v4.4s, v2.4s, v30.4s
+	WORD $0x6e3edc43 // fmul v3.4s, v2.4s, v30.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x6ea0f89f // fneg v31.4s, v4.4s
 	WORD $0x4e22ccff // fmla v31.4s, v7.4s, v2.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cca1 // fmla v1.4s, v5.4s, v7.4s
@@ -27412,19 +27520,22 @@ label3:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -27643,7 +27754,7 @@ label1:
 	FMOVQ F3, 48(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 64(R13)
-	FMOVQ F2, 1280(R5)
+	FMOVQ F2, 2560(R5)
 	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
 	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -27652,7 +27763,7 @@ label1:
 	FMOVQ F3, 128(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 144(R13)
-	FMOVQ F2, 1296(R5)
+	FMOVQ F2, 2592(R5)
 	WORD $0x4e1700a2 // tbl v2.16b, {v5.16b}, v23.16b
 	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -27661,7 +27772,7 @@ label1:
 	FMOVQ F3, 208(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 224(R13)
-	FMOVQ F2, 1312(R5)
+	FMOVQ F2, 2624(R5)
 	WORD $0x4e1700a2 // tbl v2.16b, {v5.16b}, v23.16b
 	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -27670,7 +27781,7 @@ label1:
 	FMOVQ F3, 288(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 304(R13)
-	FMOVQ F2, 1328(R5)
+	FMOVQ F2, 2656(R5)
 	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
 	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -27679,7 +27790,7 @@ label1:
 	FMOVQ F3, 368(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 384(R13)
-	FMOVQ F2, 1344(R5)
+	FMOVQ F2, 2688(R5)
 	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
 	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -27688,7 +27799,7 @@ label1:
 	FMOVQ F3, 448(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 464(R13)
-	FMOVQ F2, 1360(R5)
+	FMOVQ F2, 2720(R5)
 	WORD $0x4e170022 // tbl v2.16b, {v1.16b}, v23.16b
 	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -27697,7 +27808,7 @@ label1:
 	FMOVQ F3, 528(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 544(R13)
-	FMOVQ F2, 1376(R5)
+	FMOVQ F2, 2752(R5)
 	WORD $0x4e170022 // tbl v2.16b, {v1.16b}, v23.16b
 	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -27706,7 +27817,7 @@ label1:
 	FMOVQ F3, 608(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 624(R13)
-	FMOVQ F2, 1392(R5)
+	FMOVQ F2, 2784(R5)
 	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
 	FMOVQ 1280(R19), F2
 	FMOVQ 1296(R19), F3
@@ -27752,12 +27863,12 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
 	FMOVQ 48(R7), F9
-	FMOVQ F9, 64(R5)
+	FMOVQ F9, 128(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e863909 // zip1 v9.4s, v8.4s, v6.4s
 	WORD $0x4e867908 // zip2 v8.4s, v8.4s, v6.4s
 	FMOVQ F9, 0(R5)
-	FMOVQ F8, 16(R5)
+	FMOVQ F8, 32(R5)
 	WORD $0x4e0e00a6 // tbl v6.16b, {v5.16b}, v14.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
@@ -27770,8 +27881,8 @@ label2:
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
 	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
 	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
-	FMOVQ F8, 32(R5)
-	FMOVQ F6, 48(R5)
+	FMOVQ F8, 64(R5)
+	FMOVQ F6, 96(R5)
 	MOVHU 16(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F6
@@ -27806,12 +27917,12 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
 	FMOVQ 64(R7), F9
-	FMOVQ F9, 144(R5)
+	FMOVQ F9, 288(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e863909 // zip1 v9.4s, v8.4s, v6.4s
 	WORD $0x4e867908 // zip2 v8.4s, v8.4s, v6.4s
-	FMOVQ F9, 80(R5)
-	FMOVQ F8, 96(R5)
+	FMOVQ F9, 160(R5)
+	FMOVQ F8, 192(R5)
 	WORD $0x4e0f00a6 // tbl v6.16b, {v5.16b}, v15.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
@@ -27824,15 +27935,15 @@ label2:
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
 	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
 	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
-	FMOVQ F8, 112(R5)
-	FMOVQ F6, 128(R5)
+	FMOVQ F8, 224(R5)
+	FMOVQ F6, 256(R5)
 	ADD $80, R7
-	ADD $160, R5
+	ADD $320, R5
 	MOVD 640(R13), R20
 	SUBS $1, R20
 	MOVD R20, 640(R13)
 	BGT label2
-	ADD $-1280, R5
+	ADD $-2560, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -27847,8 +27958,8 @@ label2:
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ 1344(R19), F30
 	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
-	FMOVQ F1, 1408(R5)
-	FMOVQ F2, 1424(R5)
+	FMOVQ F1, 2816(R5)
+	FMOVQ F2, 2848(R5)
 	ADD $82, R1
 	ADD $82, R2
 	ADD $82, R3
@@ -27858,8 +27969,8 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmVectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorIQ2S(SB), $672-56
+// func i8mmVectorIQ2Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorIQ2Sx1(SB), $672-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 976(R19), F14
@@ -27878,18 +27989,18 @@ TEXT ·i8mmVectorIQ2S(SB), $672-56
 	FMOVQ 1424(R19), F27
 	FMOVQ 1440(R19), F28
 	FMOVQ 624(R19), F29
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	FMOVQ 32(R19), F0
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 66(R1), F2
@@ -28076,109 +28187,109 @@ label2:
 	FMOVQ F4, 64(R13)
 	FMOVS 256(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4e1900c4 // tbl v4.16b, {v6.16b}, v25.16b
-	WORD $0x4e7c9c84 // mul v4.8h, v4.8h, v28.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x0e63c09f // smull v31.4s, v4.4h, v3.4h
+	WORD $0x4e63c084 // smull2 v4.4s, v4.8h, v3.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4e1900c3 // tbl v3.16b, {v6.16b}, v25.16b
+	WORD $0x4e7c9c63 // mul v3.8h, v3.8h, v28.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e130065 // tbl v5.16b, {v3.16b}, v19.16b
 	FMOVQ F5, 128(R13)
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 144(R13)
 	FMOVS 260(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1a00c4 // tbl v4.16b, {v6.16b}, v26.16b
-	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e1a00c3 // tbl v3.16b, {v6.16b}, v26.16b
+	WORD $0x4e7b9c63 // mul v3.8h, v3.8h, v27.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e130065 // tbl v5.16b, {v3.16b}, v19.16b
 	FMOVQ F5, 208(R13)
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 224(R13)
 	FMOVS 264(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1a00c4 // tbl v4.16b, {v6.16b}, v26.16b
-	WORD $0x4e7c9c84 // mul v4.8h, v4.8h, v28.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e1a00c3 // tbl v3.16b, {v6.16b}, v26.16b
+	WORD $0x4e7c9c63 // mul v3.8h, v3.8h, v28.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e130065 // tbl v5.16b, {v3.16b}, v19.16b
 	FMOVQ F5, 288(R13)
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 304(R13)
 	FMOVS 268(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e190044 // tbl v4.16b, {v2.16b}, v25.16b
-	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e190043 // tbl v3.16b, {v2.16b}, v25.16b
+	WORD $0x4e7b9c63 // mul v3.8h, v3.8h, v27.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e130065 // tbl v5.16b, {v3.16b}, v19.16b
 	FMOVQ F5, 368(R13)
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 384(R13)
 	FMOVS 272(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e190044 // tbl v4.16b, {v2.16b}, v25.16b
-	WORD $0x4e7c9c84 // mul v4.8h, v4.8h, v28.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e190043 // tbl v3.16b, {v2.16b}, v25.16b
+	WORD $0x4e7c9c63 // mul v3.8h, v3.8h, v28.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e130065 // tbl v5.16b, {v3.16b}, v19.16b
 	FMOVQ F5, 448(R13)
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 464(R13)
 	FMOVS 276(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1a0044 // tbl v4.16b, {v2.16b}, v26.16b
-	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e1a0043 // tbl v3.16b, {v2.16b}, v26.16b
+	WORD $0x4e7b9c63 // mul v3.8h, v3.8h, v27.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e130065 // tbl v5.16b, {v3.16b}, v19.16b
 	FMOVQ F5, 528(R13)
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 544(R13)
 	FMOVS 280(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1a0044 // tbl v4.16b, {v2.16b}, v26.16b
-	WORD $0x4e7c9c84 // mul v4.8h, v4.8h, v28.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e1a0043 // tbl v3.16b, {v2.16b}, v26.16b
+	WORD $0x4e7c9c63 // mul v3.8h, v3.8h, v28.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e130065 // tbl v5.16b, {v3.16b}, v19.16b
 	FMOVQ F5, 608(R13)
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 624(R13)
 	FMOVS 284(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
 	FMOVQ 1264(R19), F2
-	FMOVQ 1280(R19), F4
+	FMOVQ 1280(R19), F3
 	FMOVQ 1296(R19), F5
 	FMOVQ 1312(R19), F6
 	MOVD $·gridIQ2S+0(SB), R9
@@ -28216,7 +28327,7 @@ label3:
 	WORD $0x4e0f010b // tbl v11.16b, {v8.16b}, v15.16b
 	WORD $0x4e251d6b // and v11.16b, v11.16b, v5.16b
 	WORD $0x4ea6856b // add v11.4s, v11.4s, v6.4s
-	WORD $0x4e241d6b // and v11.16b, v11.16b, v4.16b
+	WORD $0x4e231d6b // and v11.16b, v11.16b, v3.16b
 	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
 	WORD $0x4e201d2b // and v11.16b, v9.16b, v0.16b
 	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
@@ -28230,7 +28341,7 @@ label3:
 	WORD $0x4e110109 // tbl v9.16b, {v8.16b}, v17.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
+	WORD $0x4e231d29 // and v9.16b, v9.16b, v3.16b
 	WORD $0x4ea91d4a // orr v10.16b, v10.16b, v9.16b
 	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
 	WORD $0x6f1c054a // ushr v10.8h, v10.8h, #4
@@ -28269,7 +28380,7 @@ label3:
 	WORD $0x4e10010b // tbl v11.16b, {v8.16b}, v16.16b
 	WORD $0x4e251d6b // and v11.16b, v11.16b, v5.16b
 	WORD $0x4ea6856b // add v11.4s, v11.4s, v6.4s
-	WORD $0x4e241d6b // and v11.16b, v11.16b, v4.16b
+	WORD $0x4e231d6b // and v11.16b, v11.16b, v3.16b
 	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
 	WORD $0x4e201d2b // and v11.16b, v9.16b, v0.16b
 	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
@@ -28283,7 +28394,7 @@ label3:
 	WORD $0x4e120109 // tbl v9.16b, {v8.16b}, v18.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
+	WORD $0x4e231d29 // and v9.16b, v9.16b, v3.16b
 	WORD $0x4ea91d4a // orr v10.16b, v10.16b, v9.16b
 	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
 	WORD $0x6f1c054a // ushr v10.8h, v10.8h, #4
@@ -28315,13 +28426,13 @@ label3:
 	FMOVQ 1328(R19), F30
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
 	FMOVQ 1344(R19), F30
-	WORD $0x6e3edc44 // fmul v4.4s, v2.4s, v30.4s
+	WORD $0x6e3edc43 // fmul v3.4s, v2.4s, v30.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x6ea0f89f // fneg v31.4s, v4.4s
 	WORD $0x4e22ccff // fmla v31.4s, v7.4s, v2.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cca1 // fmla v1.4s, v5.4s, v7.4s
@@ -28332,19 +28443,22 @@ label3:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -28539,7 +28653,7 @@ label1:
 	FMOVQ F6, 80(R13)
 	WORD $0x4e150086 // tbl v6.16b, {v4.16b}, v21.16b
 	FMOVQ F6, 176(R13)
-	FMOVQ F4, 1152(R5)
+	FMOVQ F4, 2304(R5)
 	WORD $0x4e301c62 // and v2.16b, v3.16b, v16.16b
 	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
 	WORD $0x4e311c64 // and v4.16b, v3.16b, v17.16b
@@ -28577,7 +28691,7 @@ label1:
 	FMOVQ F4, 272(R13)
 	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
 	FMOVQ F4, 368(R13)
-	FMOVQ F3, 1168(R5)
+	FMOVQ F3, 2336(R5)
 	WORD $0x4e301c22 // and v2.16b, v1.16b, v16.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
 	WORD $0x4e311c23 // and v3.16b, v1.16b, v17.16b
@@ -28627,7 +28741,7 @@ label1:
 	FMOVQ F6, 464(R13)
 	WORD $0x4e150086 // tbl v6.16b, {v4.16b}, v21.16b
 	FMOVQ F6, 560(R13)
-	FMOVQ F4, 1184(R5)
+	FMOVQ F4, 2368(R5)
 	WORD $0x4e301c62 // and v2.16b, v3.16b, v16.16b
 	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
 	WORD $0x4e311c64 // and v4.16b, v3.16b, v17.16b
@@ -28665,7 +28779,7 @@ label1:
 	FMOVQ F4, 656(R13)
 	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
 	FMOVQ F4, 752(R13)
-	FMOVQ F3, 1200(R5)
+	FMOVQ F3, 2400(R5)
 	WORD $0x4e301c22 // and v2.16b, v1.16b, v16.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
 	WORD $0x4e311c23 // and v3.16b, v1.16b, v17.16b
@@ -28726,12 +28840,12 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
 	FMOVQ 80(R7), F8
-	FMOVQ F8, 128(R5)
+	FMOVQ F8, 256(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e8638e8 // zip1 v8.4s, v7.4s, v6.4s
 	WORD $0x4e8678e7 // zip2 v7.4s, v7.4s, v6.4s
 	FMOVQ F8, 0(R5)
-	FMOVQ F7, 16(R5)
+	FMOVQ F7, 32(R5)
 	MOVHU 16(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F6
@@ -28770,8 +28884,8 @@ label2:
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e8638e8 // zip1 v8.4s, v7.4s, v6.4s
 	WORD $0x4e8678e7 // zip2 v7.4s, v7.4s, v6.4s
-	FMOVQ F8, 32(R5)
-	FMOVQ F7, 48(R5)
+	FMOVQ F8, 64(R5)
+	FMOVQ F7, 96(R5)
 	MOVHU 32(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F6
@@ -28810,8 +28924,8 @@ label2:
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e8638e8 // zip1 v8.4s, v7.4s, v6.4s
 	WORD $0x4e8678e7 // zip2 v7.4s, v7.4s, v6.4s
-	FMOVQ F8, 64(R5)
-	FMOVQ F7, 80(R5)
+	FMOVQ F8, 128(R5)
+	FMOVQ F7, 160(R5)
 	MOVHU 48(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F6
@@ -28850,15 +28964,15 @@ label2:
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e8638e8 // zip1 v8.4s, v7.4s, v6.4s
 	WORD $0x4e8678e7 // zip2 v7.4s, v7.4s, v6.4s
-	FMOVQ F8, 96(R5)
-	FMOVQ F7, 112(R5)
+	FMOVQ F8, 192(R5)
+	FMOVQ F7, 224(R5)
 	ADD $96, R7
-	ADD $144, R5
+	ADD $288, R5
 	MOVD 768(R13), R20
 	SUBS $1, R20
 	MOVD R20, 768(R13)
 	BGT label2
-	ADD $-1152, R5
+	ADD $-2304, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -28871,8 +28985,8 @@ label2:
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	WORD $0x6e39dc21 // fmul v1.4s, v1.4s, v25.4s
 	WORD $0x6e3ddc22 // fmul v2.4s, v1.4s, v29.4s
-	FMOVQ F1, 1216(R5)
-	FMOVQ F2, 1232(R5)
+	FMOVQ F1, 2432(R5)
+	FMOVQ F2, 2464(R5)
 	ADD $98, R1
 	ADD $98, R2
 	ADD $98, R3
@@ -28882,8 +28996,8 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmVectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorIQ3XXS(SB), $800-56
+// func i8mmVectorIQ3XXSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorIQ3XXSx1(SB), $800-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 1152(R19), F13
@@ -28903,18 +29017,18 @@ TEXT ·i8mmVectorIQ3XXS(SB), $800-56
 	FMOVQ 1248(R19), F27
 	FMOVQ 32(R19), F28
 	FMOVQ 1008(R19), F29
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4ebc1f80 // orr v0.16b, v28.16b, v28.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 2(R1), F2
@@ -29075,35 +29189,35 @@ label2:
 	FMOVQ F7, 176(R13)
 	FMOVS 288(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
-	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x0e65c0ff // smull v31.4s, v7.4h, v5.4h
+	WORD $0x4e65c0e7 // smull2 v7.4s, v7.8h, v5.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4e341c83 // and v3.16b, v4.16b, v20.16b
 	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
-	WORD $0x4e351c87 // and v7.16b, v4.16b, v21.16b
-	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
+	WORD $0x4e351c85 // and v5.16b, v4.16b, v21.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4e361c64 // and v4.16b, v3.16b, v22.16b
 	WORD $0x4e648463 // add v3.8h, v3.8h, v4.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4eb71ee7 // orr v7.16b, v23.16b, v23.16b
-	WORD $0x4e0400e7 // tbl v7.16b, {v7.16b}, v4.16b
-	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
+	WORD $0x4eb71ee5 // orr v5.16b, v23.16b, v23.16b
+	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 160(R13)
 	WORD $0x6f3004c3 // ushr v3.4s, v6.4s, #16
 	WORD $0x4e341cc4 // and v4.16b, v6.16b, v20.16b
 	WORD $0x4f2254c6 // shl v6.4s, v6.4s, #2
-	WORD $0x4e351cc7 // and v7.16b, v6.16b, v21.16b
-	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	WORD $0x4e351cc5 // and v5.16b, v6.16b, v21.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4e361c86 // and v6.16b, v4.16b, v22.16b
 	WORD $0x4e668484 // add v4.8h, v4.8h, v6.8h
-	WORD $0x6f1c0486 // ushr v6.8h, v4.8h, #4
-	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4eb71ee7 // orr v7.16b, v23.16b, v23.16b
-	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
-	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	WORD $0x6f1c0485 // ushr v5.8h, v4.8h, #4
+	WORD $0x6e241ca5 // eor v5.16b, v5.16b, v4.16b
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4eb71ee6 // orr v6.16b, v23.16b, v23.16b
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	FMOVQ F4, 256(R13)
 	WORD $0x4e3b1c44 // and v4.16b, v2.16b, v27.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
@@ -29111,16 +29225,16 @@ label2:
 	WORD $0x4e739c84 // mul v4.8h, v4.8h, v19.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
 	WORD $0x4eb31c84 // orr v4.16b, v4.16b, v19.16b
-	WORD $0x4e180086 // tbl v6.16b, {v4.16b}, v24.16b
-	FMOVQ F6, 272(R13)
-	WORD $0x4e190086 // tbl v6.16b, {v4.16b}, v25.16b
-	FMOVQ F6, 368(R13)
-	FMOVS 292(R6), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c09f // smull v31.4s, v4.4h, v6.4h
-	WORD $0x4e66c084 // smull2 v4.4s, v4.8h, v6.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea484a5 // add v5.4s, v5.4s, v4.4s
+	WORD $0x4e180085 // tbl v5.16b, {v4.16b}, v24.16b
+	FMOVQ F5, 272(R13)
+	WORD $0x4e190085 // tbl v5.16b, {v4.16b}, v25.16b
+	FMOVQ F5, 368(R13)
+	FMOVS 292(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e64c0bf // smull v31.4s, v5.4h, v4.4h
+	WORD $0x4e64c0a5 // smull2 v5.4s, v5.8h, v4.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
 	WORD $0x4e341c43 // and v3.16b, v2.16b, v20.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
 	WORD $0x4e351c44 // and v4.16b, v2.16b, v21.16b
@@ -29139,69 +29253,69 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 82(R3), F3
-	FMOVQ 82(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 82(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x6f3004c3 // ushr v3.4s, v6.4s, #16
-	WORD $0x4e341cc8 // and v8.16b, v6.16b, v20.16b
-	WORD $0x4f2254c6 // shl v6.4s, v6.4s, #2
-	WORD $0x4e351cc9 // and v9.16b, v6.16b, v21.16b
+	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
+	WORD $0x4e341ca8 // and v8.16b, v5.16b, v20.16b
+	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
+	WORD $0x4e351ca9 // and v9.16b, v5.16b, v21.16b
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
-	WORD $0x4e361d06 // and v6.16b, v8.16b, v22.16b
-	WORD $0x4e668508 // add v8.8h, v8.8h, v6.8h
-	WORD $0x6f1c0506 // ushr v6.8h, v8.8h, #4
-	WORD $0x6e281cc6 // eor v6.16b, v6.16b, v8.16b
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e361d05 // and v5.16b, v8.16b, v22.16b
+	WORD $0x4e658508 // add v8.8h, v8.8h, v5.8h
+	WORD $0x6f1c0505 // ushr v5.8h, v8.8h, #4
+	WORD $0x6e281ca5 // eor v5.16b, v5.16b, v8.16b
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	WORD $0x4eb71ee9 // orr v9.16b, v23.16b, v23.16b
-	WORD $0x4e060129 // tbl v9.16b, {v9.16b}, v6.16b
+	WORD $0x4e050129 // tbl v9.16b, {v9.16b}, v5.16b
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
 	FMOVQ F8, 448(R13)
-	WORD $0x4e3b1c86 // and v6.16b, v4.16b, v27.16b
-	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
-	WORD $0x4e1a0066 // tbl v6.16b, {v3.16b}, v26.16b
-	WORD $0x4e739cc6 // mul v6.8h, v6.8h, v19.8h
-	WORD $0x6f1504c6 // ushr v6.8h, v6.8h, #11
-	WORD $0x4eb31cc6 // orr v6.16b, v6.16b, v19.16b
-	WORD $0x4e1800c8 // tbl v8.16b, {v6.16b}, v24.16b
+	WORD $0x4e3b1c85 // and v5.16b, v4.16b, v27.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e1a0065 // tbl v5.16b, {v3.16b}, v26.16b
+	WORD $0x4e739ca5 // mul v5.8h, v5.8h, v19.8h
+	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
+	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
+	WORD $0x4e1800a8 // tbl v8.16b, {v5.16b}, v24.16b
 	FMOVQ F8, 464(R13)
-	WORD $0x4e1900c8 // tbl v8.16b, {v6.16b}, v25.16b
+	WORD $0x4e1900a8 // tbl v8.16b, {v5.16b}, v25.16b
 	FMOVQ F8, 560(R13)
 	FMOVS 296(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0df // smull v31.4s, v6.4h, v8.4h
-	WORD $0x4e68c0c6 // smull2 v6.4s, v6.8h, v8.8h
-	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
 	WORD $0x4e341c83 // and v3.16b, v4.16b, v20.16b
 	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
-	WORD $0x4e351c86 // and v6.16b, v4.16b, v21.16b
-	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
+	WORD $0x4e351c85 // and v5.16b, v4.16b, v21.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4e361c64 // and v4.16b, v3.16b, v22.16b
 	WORD $0x4e648463 // add v3.8h, v3.8h, v4.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4eb71ee6 // orr v6.16b, v23.16b, v23.16b
-	WORD $0x4e0400c6 // tbl v6.16b, {v6.16b}, v4.16b
-	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
+	WORD $0x4eb71ee5 // orr v5.16b, v23.16b, v23.16b
+	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 544(R13)
-	WORD $0x6f3004e3 // ushr v3.4s, v7.4s, #16
-	WORD $0x4e341ce4 // and v4.16b, v7.16b, v20.16b
-	WORD $0x4f2254e7 // shl v7.4s, v7.4s, #2
-	WORD $0x4e351ce6 // and v6.16b, v7.16b, v21.16b
+	WORD $0x6f3004c3 // ushr v3.4s, v6.4s, #16
+	WORD $0x4e341cc4 // and v4.16b, v6.16b, v20.16b
+	WORD $0x4f2254c6 // shl v6.4s, v6.4s, #2
+	WORD $0x4e351cc5 // and v5.16b, v6.16b, v21.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e361c86 // and v6.16b, v4.16b, v22.16b
+	WORD $0x4e668484 // add v4.8h, v4.8h, v6.8h
+	WORD $0x6f1c0485 // ushr v5.8h, v4.8h, #4
+	WORD $0x6e241ca5 // eor v5.16b, v5.16b, v4.16b
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4eb71ee6 // orr v6.16b, v23.16b, v23.16b
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e361c87 // and v7.16b, v4.16b, v22.16b
-	WORD $0x4e678484 // add v4.8h, v4.8h, v7.8h
-	WORD $0x6f1c0486 // ushr v6.8h, v4.8h, #4
-	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4eb71ee7 // orr v7.16b, v23.16b, v23.16b
-	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
-	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
 	FMOVQ F4, 640(R13)
 	WORD $0x4e3b1c44 // and v4.16b, v2.16b, v27.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
@@ -29209,16 +29323,16 @@ label2:
 	WORD $0x4e739c84 // mul v4.8h, v4.8h, v19.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
 	WORD $0x4eb31c84 // orr v4.16b, v4.16b, v19.16b
-	WORD $0x4e180086 // tbl v6.16b, {v4.16b}, v24.16b
-	FMOVQ F6, 656(R13)
-	WORD $0x4e190086 // tbl v6.16b, {v4.16b}, v25.16b
-	FMOVQ F6, 752(R13)
-	FMOVS 300(R6), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c09f // smull v31.4s, v4.4h, v6.4h
-	WORD $0x4e66c084 // smull2 v4.4s, v4.8h, v6.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea484a5 // add v5.4s, v5.4s, v4.4s
+	WORD $0x4e180085 // tbl v5.16b, {v4.16b}, v24.16b
+	FMOVQ F5, 656(R13)
+	WORD $0x4e190085 // tbl v5.16b, {v4.16b}, v25.16b
+	FMOVQ F5, 752(R13)
+	FMOVS 300(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e64c0bf // smull v31.4s, v5.4h, v4.4h
+	WORD $0x4e64c0a5 // smull2 v5.4s, v5.8h, v4.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
 	WORD $0x4e341c43 // and v3.16b, v2.16b, v20.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
 	WORD $0x4e351c44 // and v4.16b, v2.16b, v21.16b
@@ -29235,10 +29349,10 @@ label2:
 	FMOVQ 1472(R19), F2
 	FMOVQ 1280(R19), F3
 	FMOVQ 1296(R19), F4
-	FMOVQ 1312(R19), F6
+	FMOVQ 1312(R19), F5
 	MOVD $·gridIQ3XXS+0(SB), R9
 	ADD $0, R13, R8
-	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
 	MOVD $8, R20
 	MOVD R20, 768(R13)
 	PCALIGN $32
@@ -29272,7 +29386,7 @@ label3:
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e0f010a // tbl v10.16b, {v8.16b}, v15.16b
 	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
-	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
+	WORD $0x4ea5854a // add v10.4s, v10.4s, v5.4s
 	WORD $0x4e231d4a // and v10.16b, v10.16b, v3.16b
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
@@ -29312,7 +29426,7 @@ label3:
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e11010a // tbl v10.16b, {v8.16b}, v17.16b
 	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
-	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
+	WORD $0x4ea5854a // add v10.4s, v10.4s, v5.4s
 	WORD $0x4e231d4a // and v10.16b, v10.16b, v3.16b
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
@@ -29350,7 +29464,7 @@ label3:
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e10010a // tbl v10.16b, {v8.16b}, v16.16b
 	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
-	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
+	WORD $0x4ea5854a // add v10.4s, v10.4s, v5.4s
 	WORD $0x4e231d4a // and v10.16b, v10.16b, v3.16b
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
@@ -29389,7 +29503,7 @@ label3:
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e12010a // tbl v10.16b, {v8.16b}, v18.16b
 	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
-	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
+	WORD $0x4ea5854a // add v10.4s, v10.4s, v5.4s
 	WORD $0x4e231d4a // and v10.16b, v10.16b, v3.16b
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
@@ -29401,7 +29515,7 @@ label3:
 	WORD $0x4fabe92c // sdot v12.4s, v9.16b, v11.4b[3]
 	FMOVQ 80(R8), F30
 	WORD $0x4ebe9d8c // mul v12.4s, v12.4s, v30.4s
-	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
+	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
 	ADD $96, R8
 	ADD $32, R6
 	MOVD 768(R13), R20
@@ -29424,13 +29538,13 @@ label3:
 	WORD $0x6e3edc43 // fmul v3.4s, v2.4s, v30.4s
 	FMOVS 304(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
-	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
-	WORD $0x4e22ccff // fmla v31.4s, v7.4s, v2.4s
-	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
-	WORD $0x4e27cc81 // fmla v1.4s, v4.4s, v7.4s
+	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
+	WORD $0x6ea0f8ff // fneg v31.4s, v7.4s
+	WORD $0x4e22ccdf // fmla v31.4s, v6.4s, v2.4s
+	WORD $0x4ebf1fe6 // orr v6.16b, v31.16b, v31.16b
+	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
 	ADD $98, R1
 	ADD $98, R2
 	ADD $98, R3
@@ -29438,19 +29552,22 @@ label3:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -29755,7 +29872,7 @@ label1:
 	FMOVQ F3, 80(R13)
 	WORD $0x4e120043 // tbl v3.16b, {v2.16b}, v18.16b
 	FMOVQ F3, 176(R13)
-	FMOVQ F2, 1152(R5)
+	FMOVQ F2, 2304(R5)
 	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
 	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -29764,7 +29881,7 @@ label1:
 	FMOVQ F3, 272(R13)
 	WORD $0x4e120043 // tbl v3.16b, {v2.16b}, v18.16b
 	FMOVQ F3, 368(R13)
-	FMOVQ F2, 1168(R5)
+	FMOVQ F2, 2336(R5)
 	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
 	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -29773,7 +29890,7 @@ label1:
 	FMOVQ F3, 464(R13)
 	WORD $0x4e120043 // tbl v3.16b, {v2.16b}, v18.16b
 	FMOVQ F3, 560(R13)
-	FMOVQ F2, 1184(R5)
+	FMOVQ F2, 2368(R5)
 	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
 	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -29782,7 +29899,7 @@ label1:
 	FMOVQ F3, 656(R13)
 	WORD $0x4e120043 // tbl v3.16b, {v2.16b}, v18.16b
 	FMOVQ F3, 752(R13)
-	FMOVQ F2, 1200(R5)
+	FMOVQ F2, 2400(R5)
 	FMOVQ 1504(R19), F1
 	WORD $0x4ebb1f62 // orr v2.16b, v27.16b, v27.16b
 	WORD $0x4ebc1f83 // orr v3.16b, v28.16b, v28.16b
@@ -29830,12 +29947,12 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
 	FMOVQ 80(R7), F8
-	FMOVQ F8, 128(R5)
+	FMOVQ F8, 256(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e8638e8 // zip1 v8.4s, v7.4s, v6.4s
 	WORD $0x4e8678e7 // zip2 v7.4s, v7.4s, v6.4s
 	FMOVQ F8, 0(R5)
-	FMOVQ F7, 16(R5)
+	FMOVQ F7, 32(R5)
 	MOVHU 16(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F6
@@ -29874,8 +29991,8 @@ label2:
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e8638e8 // zip1 v8.4s, v7.4s, v6.4s
 	WORD $0x4e8678e7 // zip2 v7.4s, v7.4s, v6.4s
-	FMOVQ F8, 32(R5)
-	FMOVQ F7, 48(R5)
+	FMOVQ F8, 64(R5)
+	FMOVQ F7, 96(R5)
 	MOVHU 32(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F6
@@ -29914,8 +30031,8 @@ label2:
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e8638e8 // zip1 v8.4s, v7.4s, v6.4s
 	WORD $0x4e8678e7 // zip2 v7.4s, v7.4s, v6.4s
-	FMOVQ F8, 64(R5)
-	FMOVQ F7, 80(R5)
+	FMOVQ F8, 128(R5)
+	FMOVQ F7, 160(R5)
 	MOVHU 48(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F6
@@ -29954,15 +30071,15 @@ label2:
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	WORD $0x4e8638e8 // zip1 v8.4s, v7.4s, v6.4s
 	WORD $0x4e8678e7 // zip2 v7.4s, v7.4s, v6.4s
-	FMOVQ F8, 96(R5)
-	FMOVQ F7, 112(R5)
+	FMOVQ F8, 192(R5)
+	FMOVQ F7, 224(R5)
 	ADD $96, R7
-	ADD $144, R5
+	ADD $288, R5
 	MOVD 768(R13), R20
 	SUBS $1, R20
 	MOVD R20, 768(R13)
 	BGT label2
-	ADD $-1152, R5
+	ADD $-2304, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -29976,8 +30093,8 @@ label2:
 	WORD $0x6e3adc21 // fmul v1.4s, v1.4s, v26.4s
 	FMOVQ 1520(R19), F30
 	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
-	FMOVQ F1, 1216(R5)
-	FMOVQ F2, 1232(R5)
+	FMOVQ F1, 2432(R5)
+	FMOVQ F2, 2464(R5)
 	ADD $110, R1
 	ADD $110, R2
 	ADD $110, R3
@@ -29987,8 +30104,8 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmVectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorIQ3S(SB), $800-56
+// func i8mmVectorIQ3Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorIQ3Sx1(SB), $800-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 976(R19), F13
@@ -30008,18 +30125,18 @@ TEXT ·i8mmVectorIQ3S(SB), $800-56
 	FMOVQ 32(R19), F27
 	FMOVQ 160(R19), F28
 	FMOVQ 1280(R19), F29
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4ebb1f60 // orr v0.16b, v27.16b, v27.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 66(R1), F2
@@ -30292,53 +30409,53 @@ label2:
 	FMOVQ F4, 176(R13)
 	FMOVS 288(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4e160044 // tbl v4.16b, {v2.16b}, v22.16b
-	WORD $0x4e799c84 // mul v4.8h, v4.8h, v25.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb51c84 // orr v4.16b, v4.16b, v21.16b
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x0e63c09f // smull v31.4s, v4.4h, v3.4h
+	WORD $0x4e63c084 // smull2 v4.4s, v4.8h, v3.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4e160043 // tbl v3.16b, {v2.16b}, v22.16b
+	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb51c63 // orr v3.16b, v3.16b, v21.16b
+	WORD $0x4e130065 // tbl v5.16b, {v3.16b}, v19.16b
 	FMOVQ F5, 272(R13)
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 368(R13)
 	FMOVS 292(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e170044 // tbl v4.16b, {v2.16b}, v23.16b
-	WORD $0x4e789c84 // mul v4.8h, v4.8h, v24.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb51c84 // orr v4.16b, v4.16b, v21.16b
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e170043 // tbl v3.16b, {v2.16b}, v23.16b
+	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb51c63 // orr v3.16b, v3.16b, v21.16b
+	WORD $0x4e130065 // tbl v5.16b, {v3.16b}, v19.16b
 	FMOVQ F5, 464(R13)
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 560(R13)
 	FMOVS 296(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e170044 // tbl v4.16b, {v2.16b}, v23.16b
-	WORD $0x4e799c84 // mul v4.8h, v4.8h, v25.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb51c84 // orr v4.16b, v4.16b, v21.16b
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e170043 // tbl v3.16b, {v2.16b}, v23.16b
+	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb51c63 // orr v3.16b, v3.16b, v21.16b
+	WORD $0x4e130065 // tbl v5.16b, {v3.16b}, v19.16b
 	FMOVQ F5, 656(R13)
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 752(R13)
 	FMOVS 300(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
 	FMOVQ 1504(R19), F2
-	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
 	FMOVQ 1296(R19), F5
 	FMOVQ 1312(R19), F6
 	MOVD $·gridIQ3S+0(SB), R9
@@ -30378,7 +30495,7 @@ label3:
 	WORD $0x4e0f010a // tbl v10.16b, {v8.16b}, v15.16b
 	WORD $0x4e251d4a // and v10.16b, v10.16b, v5.16b
 	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
-	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
+	WORD $0x4e231d4a // and v10.16b, v10.16b, v3.16b
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
 	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
@@ -30418,7 +30535,7 @@ label3:
 	WORD $0x4e11010a // tbl v10.16b, {v8.16b}, v17.16b
 	WORD $0x4e251d4a // and v10.16b, v10.16b, v5.16b
 	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
-	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
+	WORD $0x4e231d4a // and v10.16b, v10.16b, v3.16b
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
 	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
@@ -30456,7 +30573,7 @@ label3:
 	WORD $0x4e10010a // tbl v10.16b, {v8.16b}, v16.16b
 	WORD $0x4e251d4a // and v10.16b, v10.16b, v5.16b
 	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
-	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
+	WORD $0x4e231d4a // and v10.16b, v10.16b, v3.16b
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
 	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
@@ -30495,7 +30612,7 @@ label3:
 	WORD $0x4e12010a // tbl v10.16b, {v8.16b}, v18.16b
 	WORD $0x4e251d4a // and v10.16b, v10.16b, v5.16b
 	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
-	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
+	WORD $0x4e231d4a // and v10.16b, v10.16b, v3.16b
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
 	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
@@ -30526,13 +30643,13 @@ label3:
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	WORD $0x6e3cdc42 // fmul v2.4s, v2.4s, v28.4s
 	FMOVQ 1520(R19), F30
-	WORD $0x6e3edc44 // fmul v4.4s, v2.4s, v30.4s
+	WORD $0x6e3edc43 // fmul v3.4s, v2.4s, v30.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x6ea0f89f // fneg v31.4s, v4.4s
 	WORD $0x4e22ccff // fmla v31.4s, v7.4s, v2.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cca1 // fmla v1.4s, v5.4s, v7.4s
@@ -30543,18 +30660,21 @@ label3:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET

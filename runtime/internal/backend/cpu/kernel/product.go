@@ -45,7 +45,7 @@ func ScratchBytes(t quant.Type, cols int) int {
 // Streams returns how many rows the kernel for these weights reads side by
 // side. It is zero for weights that are decoded first, which cannot be spread.
 func (s *Set) Streams(t quant.Type, f Format, cols, tokens int) int {
-	if k := s.kernelsFor(t, f); k != nil && tokens > 1 && k.narrowTiles == nil {
+	if k := s.kernelsFor(t, f); k != nil && tokens > len(k.vectors) && k.narrowTiles == nil {
 		return k.strips * k.stripRows
 	}
 	return s.stripRows(t, cols)
@@ -114,9 +114,9 @@ func (s *Set) multiplyStrips(p *Product, w *walk, room []byte) {
 	case w.strips == 0:
 	case k == nil:
 		multiplyFloats(p, w, s.floats.dots[p.Type])
-	case p.Tokens == 1:
-		k.vector(p.Y.first(1, w.strips*w.stripRows), &w.weights[0], w.stride, w.step-w.rowBytes,
-			first(p.Records, k.format.RowBytes(p.Cols)), p.Cols/p.Type.BlockValues(), w.strips)
+	case p.Tokens <= len(k.vectors):
+		k.vectors[p.Tokens-1](p.Y.first(p.Tokens, w.strips*w.stripRows), 4*p.Y.Stride, &w.weights[0], w.stride, w.step-w.rowBytes,
+			first(p.Records, p.Tokens*k.format.RowBytes(p.Cols)), p.Cols/p.Type.BlockValues(), w.strips)
 	default:
 		k.multiplyPanels(p, w, room)
 	}
@@ -146,6 +146,7 @@ func (k *quantizedKernels) multiplyPanels(p *Product, w *walk, room []byte) {
 	blocks := w.rowBytes / blockBytes
 	fit := max(1, budget/(strips*blockRecords*k.stripBytes))
 	step := ceilDiv(blocks, ceilDiv(blocks, fit))
+	pace := ceilDiv(layout.TileTokens*recordBytes, ceilDiv(recordValues, layout.BlockValues)*panels)
 
 	for strip := 0; strip < w.strips; strip += strips {
 		for block := 0; block < blocks; block += step {
@@ -155,13 +156,17 @@ func (k *quantizedKernels) multiplyPanels(p *Product, w *walk, room []byte) {
 			// After an odd number of strips, half a panel is stale. Its results land in padding.
 			for i := range min(strips, w.strips-strip) {
 				inPanel := i & (k.strips - 1)
-				k.pack(&unpacked[((i-inPanel)*records+inPanel)*k.stripBytes], &w.weights[w.start(strip+i)+block*blockBytes], w.stride, n)
+				k.pack(&unpacked[(i-inPanel)*records*k.stripBytes+inPanel*4*k.stripRows], &w.weights[w.start(strip+i)+block*blockBytes], w.stride, n)
 			}
+			x := p.Records[block*min(layout.TileTokens, p.Tokens)*blockRecords*recordBytes:]
 			for token := 0; token < p.Tokens; token += layout.TileTokens {
-				tokens := min(layout.TileTokens, p.Tokens-token)
-				x := p.Records[(token*blocks+block*tokens)*blockRecords*recordBytes:]
+				tokens, next := min(layout.TileTokens, p.Tokens-token), x
+				if later := p.Tokens - token - tokens; later > 0 {
+					next = p.Records[((token+tokens)*blocks+block*min(layout.TileTokens, later))*blockRecords*recordBytes:]
+				}
 				tiles[tokens-1](p.Y.From(token, strip*k.stripRows).first(tokens, strips*k.stripRows), 4*p.Y.Stride,
-					&unpacked[0], first(x, records*tokens*recordBytes), records, panels, block)
+					&unpacked[0], first(x, records*tokens*recordBytes), records, panels, block, &next[0], pace)
+				x = next
 			}
 		}
 	}

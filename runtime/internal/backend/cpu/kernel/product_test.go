@@ -82,7 +82,7 @@ func checkMultiply(t *testing.T, s *Set, weights quant.Type, f Format) {
 			t.Fatalf("%s row %d: got %g, want %g", weights, i, got, exact)
 		}
 	}
-	for _, tokens := range []int{1, 2} {
+	for _, tokens := range []int{1, 2, 3, 4, 5} {
 		streams := s.Streams(weights, f, cols, tokens)
 		p := withTokens(s, all, tokens)
 		if got := multiply(s, p); !slices.Equal(got.Row(tokens-1, rows), want.Row(tokens-1, rows)) {
@@ -129,7 +129,7 @@ func checkGraded(t *testing.T, s *Set, weights quant.Type) {
 			}
 		}
 	}
-	for _, tokens := range []int{1, 2} {
+	for _, tokens := range []int{1, 2, 3, 4, 5} {
 		if got := multiply(s, withTokens(s, all, tokens)); !slices.Equal(got.Row(tokens-1, rows), want.Row(tokens-1, rows)) {
 			t.Errorf("graded %s: %d tokens differ from the first of %d", weights, tokens, mostTokens)
 		}
@@ -190,7 +190,7 @@ func TestSelfTestFindsAWrongKernel(t *testing.T) {
 	if s.floats == nil {
 		t.Skip("this CPU has only the portable kernels")
 	}
-	s.quantized[quant.Q5_K].vector = s.quantized[quant.Q4_K].vector
+	s.quantized[quant.Q5_K].vectors = s.quantized[quant.Q4_K].vectors
 	if err := s.SelfTest(); err == nil || !strings.Contains(err.Error(), "Q5_K") {
 		t.Errorf("got %v, want a failure on Q5_K", err)
 	}

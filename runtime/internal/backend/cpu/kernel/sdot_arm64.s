@@ -271,22 +271,22 @@ label2:
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ F2, 0(R5)
-	FMOVQ F4, 64(R5)
+	FMOVQ F4, 128(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 16(R5)
-	FMOVQ F3, 80(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 32(R5)
-	FMOVQ F5, 96(R5)
+	FMOVQ F2, 64(R5)
+	FMOVQ F5, 192(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 48(R5)
-	FMOVQ F1, 112(R5)
+	FMOVQ F2, 96(R5)
+	FMOVQ F1, 224(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -297,7 +297,7 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $18, R1
 	ADD $18, R2
 	ADD $18, R3
@@ -307,12 +307,13 @@ label2:
 	BGT label1
 	RET
 
-// func sdotTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ40x2x1(SB), NOSPLIT, $0-56
+// func sdotTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ40x2x1(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	MOVD panel+16(FP), R2
+	MOVD next+56(FP), R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -325,46 +326,46 @@ label1:
 	FMOVQ 16(R1), F1
 label2:
 	MOVD x+24(FP), R3
-	MOVD blocks+32(FP), R4
+	MOVD blocks+32(FP), R5
 	PCALIGN $32
 label3:
 	FMOVQ 0(R2), F2
-	FMOVQ 144(R2), F3
+	FMOVQ 16(R2), F3
 	FMOVQ 0(R3), F4
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x4f84e045 // sdot v5.4s, v2.16b, v4.4b[0]
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x4f84e066 // sdot v6.4s, v3.16b, v4.4b[0]
-	FMOVQ 16(R2), F2
-	FMOVQ 160(R2), F3
-	WORD $0x4fa4e045 // sdot v5.4s, v2.16b, v4.4b[1]
-	WORD $0x4fa4e066 // sdot v6.4s, v3.16b, v4.4b[1]
 	FMOVQ 32(R2), F2
-	FMOVQ 176(R2), F3
-	WORD $0x4f84e845 // sdot v5.4s, v2.16b, v4.4b[2]
-	WORD $0x4f84e866 // sdot v6.4s, v3.16b, v4.4b[2]
-	FMOVQ 48(R2), F2
-	FMOVQ 192(R2), F3
-	WORD $0x4fa4e845 // sdot v5.4s, v2.16b, v4.4b[3]
-	WORD $0x4fa4e866 // sdot v6.4s, v3.16b, v4.4b[3]
-	FMOVQ 64(R2), F2
-	FMOVQ 208(R2), F3
-	FMOVQ 16(R3), F4
-	WORD $0x4f84e045 // sdot v5.4s, v2.16b, v4.4b[0]
-	WORD $0x4f84e066 // sdot v6.4s, v3.16b, v4.4b[0]
-	FMOVQ 80(R2), F2
-	FMOVQ 224(R2), F3
+	FMOVQ 48(R2), F3
 	WORD $0x4fa4e045 // sdot v5.4s, v2.16b, v4.4b[1]
 	WORD $0x4fa4e066 // sdot v6.4s, v3.16b, v4.4b[1]
-	FMOVQ 96(R2), F2
-	FMOVQ 240(R2), F3
+	FMOVQ 64(R2), F2
+	FMOVQ 80(R2), F3
 	WORD $0x4f84e845 // sdot v5.4s, v2.16b, v4.4b[2]
 	WORD $0x4f84e866 // sdot v6.4s, v3.16b, v4.4b[2]
-	FMOVQ 112(R2), F2
-	FMOVQ 256(R2), F3
+	FMOVQ 96(R2), F2
+	FMOVQ 112(R2), F3
 	WORD $0x4fa4e845 // sdot v5.4s, v2.16b, v4.4b[3]
 	WORD $0x4fa4e866 // sdot v6.4s, v3.16b, v4.4b[3]
 	FMOVQ 128(R2), F2
+	FMOVQ 144(R2), F3
+	FMOVQ 16(R3), F4
+	WORD $0x4f84e045 // sdot v5.4s, v2.16b, v4.4b[0]
+	WORD $0x4f84e066 // sdot v6.4s, v3.16b, v4.4b[0]
+	FMOVQ 160(R2), F2
+	FMOVQ 176(R2), F3
+	WORD $0x4fa4e045 // sdot v5.4s, v2.16b, v4.4b[1]
+	WORD $0x4fa4e066 // sdot v6.4s, v3.16b, v4.4b[1]
+	FMOVQ 192(R2), F2
+	FMOVQ 208(R2), F3
+	WORD $0x4f84e845 // sdot v5.4s, v2.16b, v4.4b[2]
+	WORD $0x4f84e866 // sdot v6.4s, v3.16b, v4.4b[2]
+	FMOVQ 224(R2), F2
+	FMOVQ 240(R2), F3
+	WORD $0x4fa4e845 // sdot v5.4s, v2.16b, v4.4b[3]
+	WORD $0x4fa4e866 // sdot v6.4s, v3.16b, v4.4b[3]
+	FMOVQ 256(R2), F2
 	FMOVQ 272(R2), F3
 	FMOVS 32(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -382,7 +383,7 @@ label3:
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	ADD $288, R2
 	ADD $44, R3
-	SUBS $1, R4
+	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -393,13 +394,14 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ40x2x2(SB), NOSPLIT, $0-56
+// func sdotTileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ40x2x2(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	MOVD panel+16(FP), R3
+	MOVD next+56(FP), R5
 	PCALIGN $32
 label1:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -416,11 +418,11 @@ label1:
 	FMOVQ 16(R2), F3
 label2:
 	MOVD x+24(FP), R4
-	MOVD blocks+32(FP), R5
+	MOVD blocks+32(FP), R6
 	PCALIGN $32
 label3:
 	FMOVQ 0(R3), F4
-	FMOVQ 144(R3), F5
+	FMOVQ 16(R3), F5
 	FMOVQ 0(R4), F6
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
@@ -431,51 +433,51 @@ label3:
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f89e0ab // sdot v11.4s, v5.16b, v9.4b[0]
-	FMOVQ 16(R3), F4
-	FMOVQ 160(R3), F5
+	FMOVQ 32(R3), F4
+	FMOVQ 48(R3), F5
 	WORD $0x4fa6e087 // sdot v7.4s, v4.16b, v6.4b[1]
 	WORD $0x4fa6e0a8 // sdot v8.4s, v5.16b, v6.4b[1]
 	WORD $0x4fa9e08a // sdot v10.4s, v4.16b, v9.4b[1]
 	WORD $0x4fa9e0ab // sdot v11.4s, v5.16b, v9.4b[1]
-	FMOVQ 32(R3), F4
-	FMOVQ 176(R3), F5
+	FMOVQ 64(R3), F4
+	FMOVQ 80(R3), F5
 	WORD $0x4f86e887 // sdot v7.4s, v4.16b, v6.4b[2]
 	WORD $0x4f86e8a8 // sdot v8.4s, v5.16b, v6.4b[2]
 	WORD $0x4f89e88a // sdot v10.4s, v4.16b, v9.4b[2]
 	WORD $0x4f89e8ab // sdot v11.4s, v5.16b, v9.4b[2]
-	FMOVQ 48(R3), F4
-	FMOVQ 192(R3), F5
+	FMOVQ 96(R3), F4
+	FMOVQ 112(R3), F5
 	WORD $0x4fa6e887 // sdot v7.4s, v4.16b, v6.4b[3]
 	WORD $0x4fa6e8a8 // sdot v8.4s, v5.16b, v6.4b[3]
 	WORD $0x4fa9e88a // sdot v10.4s, v4.16b, v9.4b[3]
 	WORD $0x4fa9e8ab // sdot v11.4s, v5.16b, v9.4b[3]
-	FMOVQ 64(R3), F4
-	FMOVQ 208(R3), F5
+	FMOVQ 128(R3), F4
+	FMOVQ 144(R3), F5
 	FMOVQ 16(R4), F6
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
 	FMOVQ 60(R4), F9
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x4f89e0ab // sdot v11.4s, v5.16b, v9.4b[0]
-	FMOVQ 80(R3), F4
-	FMOVQ 224(R3), F5
+	FMOVQ 160(R3), F4
+	FMOVQ 176(R3), F5
 	WORD $0x4fa6e087 // sdot v7.4s, v4.16b, v6.4b[1]
 	WORD $0x4fa6e0a8 // sdot v8.4s, v5.16b, v6.4b[1]
 	WORD $0x4fa9e08a // sdot v10.4s, v4.16b, v9.4b[1]
 	WORD $0x4fa9e0ab // sdot v11.4s, v5.16b, v9.4b[1]
-	FMOVQ 96(R3), F4
-	FMOVQ 240(R3), F5
+	FMOVQ 192(R3), F4
+	FMOVQ 208(R3), F5
 	WORD $0x4f86e887 // sdot v7.4s, v4.16b, v6.4b[2]
 	WORD $0x4f86e8a8 // sdot v8.4s, v5.16b, v6.4b[2]
 	WORD $0x4f89e88a // sdot v10.4s, v4.16b, v9.4b[2]
 	WORD $0x4f89e8ab // sdot v11.4s, v5.16b, v9.4b[2]
-	FMOVQ 112(R3), F4
-	FMOVQ 256(R3), F5
+	FMOVQ 224(R3), F4
+	FMOVQ 240(R3), F5
 	WORD $0x4fa6e887 // sdot v7.4s, v4.16b, v6.4b[3]
 	WORD $0x4fa6e8a8 // sdot v8.4s, v5.16b, v6.4b[3]
 	WORD $0x4fa9e88a // sdot v10.4s, v4.16b, v9.4b[3]
 	WORD $0x4fa9e8ab // sdot v11.4s, v5.16b, v9.4b[3]
-	FMOVQ 128(R3), F4
+	FMOVQ 256(R3), F4
 	FMOVQ 272(R3), F5
 	FMOVS 32(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -507,7 +509,7 @@ label3:
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	ADD $288, R3
 	ADD $88, R4
-	SUBS $1, R5
+	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -521,14 +523,15 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ40x2x3(SB), NOSPLIT, $0-56
+// func sdotTileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ40x2x3(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	MOVD panel+16(FP), R4
+	MOVD next+56(FP), R6
 	PCALIGN $32
 label1:
 	WORD $0x6f00e406 // movi v6.2d, #0
@@ -549,11 +552,11 @@ label1:
 	FMOVQ 16(R3), F5
 label2:
 	MOVD x+24(FP), R5
-	MOVD blocks+32(FP), R6
+	MOVD blocks+32(FP), R7
 	PCALIGN $32
 label3:
 	FMOVQ 0(R4), F6
-	FMOVQ 144(R4), F7
+	FMOVQ 16(R4), F7
 	FMOVQ 0(R5), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
@@ -569,32 +572,32 @@ label3:
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x4f8ee0f0 // sdot v16.4s, v7.16b, v14.4b[0]
-	FMOVQ 16(R4), F6
-	FMOVQ 160(R4), F7
+	FMOVQ 32(R4), F6
+	FMOVQ 48(R4), F7
 	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
 	WORD $0x4fa8e0ea // sdot v10.4s, v7.16b, v8.4b[1]
 	WORD $0x4fabe0cc // sdot v12.4s, v6.16b, v11.4b[1]
 	WORD $0x4fabe0ed // sdot v13.4s, v7.16b, v11.4b[1]
 	WORD $0x4faee0cf // sdot v15.4s, v6.16b, v14.4b[1]
 	WORD $0x4faee0f0 // sdot v16.4s, v7.16b, v14.4b[1]
-	FMOVQ 32(R4), F6
-	FMOVQ 176(R4), F7
+	FMOVQ 64(R4), F6
+	FMOVQ 80(R4), F7
 	WORD $0x4f88e8c9 // sdot v9.4s, v6.16b, v8.4b[2]
 	WORD $0x4f88e8ea // sdot v10.4s, v7.16b, v8.4b[2]
 	WORD $0x4f8be8cc // sdot v12.4s, v6.16b, v11.4b[2]
 	WORD $0x4f8be8ed // sdot v13.4s, v7.16b, v11.4b[2]
 	WORD $0x4f8ee8cf // sdot v15.4s, v6.16b, v14.4b[2]
 	WORD $0x4f8ee8f0 // sdot v16.4s, v7.16b, v14.4b[2]
-	FMOVQ 48(R4), F6
-	FMOVQ 192(R4), F7
+	FMOVQ 96(R4), F6
+	FMOVQ 112(R4), F7
 	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
 	WORD $0x4fa8e8ea // sdot v10.4s, v7.16b, v8.4b[3]
 	WORD $0x4fabe8cc // sdot v12.4s, v6.16b, v11.4b[3]
 	WORD $0x4fabe8ed // sdot v13.4s, v7.16b, v11.4b[3]
 	WORD $0x4faee8cf // sdot v15.4s, v6.16b, v14.4b[3]
 	WORD $0x4faee8f0 // sdot v16.4s, v7.16b, v14.4b[3]
-	FMOVQ 64(R4), F6
-	FMOVQ 208(R4), F7
+	FMOVQ 128(R4), F6
+	FMOVQ 144(R4), F7
 	FMOVQ 16(R5), F8
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
 	WORD $0x4f88e0ea // sdot v10.4s, v7.16b, v8.4b[0]
@@ -604,31 +607,31 @@ label3:
 	FMOVQ 104(R5), F14
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x4f8ee0f0 // sdot v16.4s, v7.16b, v14.4b[0]
-	FMOVQ 80(R4), F6
-	FMOVQ 224(R4), F7
+	FMOVQ 160(R4), F6
+	FMOVQ 176(R4), F7
 	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
 	WORD $0x4fa8e0ea // sdot v10.4s, v7.16b, v8.4b[1]
 	WORD $0x4fabe0cc // sdot v12.4s, v6.16b, v11.4b[1]
 	WORD $0x4fabe0ed // sdot v13.4s, v7.16b, v11.4b[1]
 	WORD $0x4faee0cf // sdot v15.4s, v6.16b, v14.4b[1]
 	WORD $0x4faee0f0 // sdot v16.4s, v7.16b, v14.4b[1]
-	FMOVQ 96(R4), F6
-	FMOVQ 240(R4), F7
+	FMOVQ 192(R4), F6
+	FMOVQ 208(R4), F7
 	WORD $0x4f88e8c9 // sdot v9.4s, v6.16b, v8.4b[2]
 	WORD $0x4f88e8ea // sdot v10.4s, v7.16b, v8.4b[2]
 	WORD $0x4f8be8cc // sdot v12.4s, v6.16b, v11.4b[2]
 	WORD $0x4f8be8ed // sdot v13.4s, v7.16b, v11.4b[2]
 	WORD $0x4f8ee8cf // sdot v15.4s, v6.16b, v14.4b[2]
 	WORD $0x4f8ee8f0 // sdot v16.4s, v7.16b, v14.4b[2]
-	FMOVQ 112(R4), F6
-	FMOVQ 256(R4), F7
+	FMOVQ 224(R4), F6
+	FMOVQ 240(R4), F7
 	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
 	WORD $0x4fa8e8ea // sdot v10.4s, v7.16b, v8.4b[3]
 	WORD $0x4fabe8cc // sdot v12.4s, v6.16b, v11.4b[3]
 	WORD $0x4fabe8ed // sdot v13.4s, v7.16b, v11.4b[3]
 	WORD $0x4faee8cf // sdot v15.4s, v6.16b, v14.4b[3]
 	WORD $0x4faee8f0 // sdot v16.4s, v7.16b, v14.4b[3]
-	FMOVQ 128(R4), F6
+	FMOVQ 256(R4), F6
 	FMOVQ 272(R4), F7
 	FMOVS 32(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
@@ -674,7 +677,7 @@ label3:
 	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
 	ADD $288, R4
 	ADD $132, R5
-	SUBS $1, R6
+	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -691,8 +694,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ40x2x4(SB), NOSPLIT, $0-56
+// func sdotTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ40x2x4(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -700,6 +703,7 @@ TEXT ·sdotTileQ40x2x4(SB), NOSPLIT, $0-56
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	MOVD panel+16(FP), R5
+	MOVD next+56(FP), R7
 	PCALIGN $32
 label1:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -724,11 +728,11 @@ label1:
 	FMOVQ 16(R4), F7
 label2:
 	MOVD x+24(FP), R6
-	MOVD blocks+32(FP), R7
+	MOVD blocks+32(FP), R8
 	PCALIGN $32
 label3:
 	FMOVQ 0(R5), F8
-	FMOVQ 144(R5), F9
+	FMOVQ 16(R5), F9
 	FMOVQ 0(R6), F10
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
@@ -749,8 +753,8 @@ label3:
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4f93e135 // sdot v21.4s, v9.16b, v19.4b[0]
-	FMOVQ 16(R5), F8
-	FMOVQ 160(R5), F9
+	FMOVQ 32(R5), F8
+	FMOVQ 48(R5), F9
 	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
 	WORD $0x4faae12c // sdot v12.4s, v9.16b, v10.4b[1]
 	WORD $0x4fade10e // sdot v14.4s, v8.16b, v13.4b[1]
@@ -759,8 +763,8 @@ label3:
 	WORD $0x4fb0e132 // sdot v18.4s, v9.16b, v16.4b[1]
 	WORD $0x4fb3e114 // sdot v20.4s, v8.16b, v19.4b[1]
 	WORD $0x4fb3e135 // sdot v21.4s, v9.16b, v19.4b[1]
-	FMOVQ 32(R5), F8
-	FMOVQ 176(R5), F9
+	FMOVQ 64(R5), F8
+	FMOVQ 80(R5), F9
 	WORD $0x4f8ae90b // sdot v11.4s, v8.16b, v10.4b[2]
 	WORD $0x4f8ae92c // sdot v12.4s, v9.16b, v10.4b[2]
 	WORD $0x4f8de90e // sdot v14.4s, v8.16b, v13.4b[2]
@@ -769,8 +773,8 @@ label3:
 	WORD $0x4f90e932 // sdot v18.4s, v9.16b, v16.4b[2]
 	WORD $0x4f93e914 // sdot v20.4s, v8.16b, v19.4b[2]
 	WORD $0x4f93e935 // sdot v21.4s, v9.16b, v19.4b[2]
-	FMOVQ 48(R5), F8
-	FMOVQ 192(R5), F9
+	FMOVQ 96(R5), F8
+	FMOVQ 112(R5), F9
 	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
 	WORD $0x4faae92c // sdot v12.4s, v9.16b, v10.4b[3]
 	WORD $0x4fade90e // sdot v14.4s, v8.16b, v13.4b[3]
@@ -779,8 +783,8 @@ label3:
 	WORD $0x4fb0e932 // sdot v18.4s, v9.16b, v16.4b[3]
 	WORD $0x4fb3e914 // sdot v20.4s, v8.16b, v19.4b[3]
 	WORD $0x4fb3e935 // sdot v21.4s, v9.16b, v19.4b[3]
-	FMOVQ 64(R5), F8
-	FMOVQ 208(R5), F9
+	FMOVQ 128(R5), F8
+	FMOVQ 144(R5), F9
 	FMOVQ 16(R6), F10
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
@@ -793,8 +797,8 @@ label3:
 	FMOVQ 148(R6), F19
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x4f93e135 // sdot v21.4s, v9.16b, v19.4b[0]
-	FMOVQ 80(R5), F8
-	FMOVQ 224(R5), F9
+	FMOVQ 160(R5), F8
+	FMOVQ 176(R5), F9
 	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
 	WORD $0x4faae12c // sdot v12.4s, v9.16b, v10.4b[1]
 	WORD $0x4fade10e // sdot v14.4s, v8.16b, v13.4b[1]
@@ -803,8 +807,8 @@ label3:
 	WORD $0x4fb0e132 // sdot v18.4s, v9.16b, v16.4b[1]
 	WORD $0x4fb3e114 // sdot v20.4s, v8.16b, v19.4b[1]
 	WORD $0x4fb3e135 // sdot v21.4s, v9.16b, v19.4b[1]
-	FMOVQ 96(R5), F8
-	FMOVQ 240(R5), F9
+	FMOVQ 192(R5), F8
+	FMOVQ 208(R5), F9
 	WORD $0x4f8ae90b // sdot v11.4s, v8.16b, v10.4b[2]
 	WORD $0x4f8ae92c // sdot v12.4s, v9.16b, v10.4b[2]
 	WORD $0x4f8de90e // sdot v14.4s, v8.16b, v13.4b[2]
@@ -813,8 +817,8 @@ label3:
 	WORD $0x4f90e932 // sdot v18.4s, v9.16b, v16.4b[2]
 	WORD $0x4f93e914 // sdot v20.4s, v8.16b, v19.4b[2]
 	WORD $0x4f93e935 // sdot v21.4s, v9.16b, v19.4b[2]
-	FMOVQ 112(R5), F8
-	FMOVQ 256(R5), F9
+	FMOVQ 224(R5), F8
+	FMOVQ 240(R5), F9
 	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
 	WORD $0x4faae92c // sdot v12.4s, v9.16b, v10.4b[3]
 	WORD $0x4fade90e // sdot v14.4s, v8.16b, v13.4b[3]
@@ -823,7 +827,7 @@ label3:
 	WORD $0x4fb0e932 // sdot v18.4s, v9.16b, v16.4b[3]
 	WORD $0x4fb3e914 // sdot v20.4s, v8.16b, v19.4b[3]
 	WORD $0x4fb3e935 // sdot v21.4s, v9.16b, v19.4b[3]
-	FMOVQ 128(R5), F8
+	FMOVQ 256(R5), F8
 	FMOVQ 272(R5), F9
 	FMOVS 32(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
@@ -883,7 +887,7 @@ label3:
 	WORD $0x4e35cd27 // fmla v7.4s, v9.4s, v21.4s
 	ADD $288, R5
 	ADD $176, R6
-	SUBS $1, R7
+	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -903,22 +907,22 @@ label3:
 	BGT label1
 	RET
 
-// func sdotVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorQ40(SB), NOSPLIT, $0-56
+// func sdotVectorQ40x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorQ40x1(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R19
 	FMOVQ 32(R19), F9
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $3, R7
@@ -989,19 +993,22 @@ label3:
 	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -1043,22 +1050,22 @@ label2:
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ F2, 0(R5)
-	FMOVQ F4, 64(R5)
+	FMOVQ F4, 128(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 16(R5)
-	FMOVQ F3, 80(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 32(R5)
-	FMOVQ F5, 96(R5)
+	FMOVQ F2, 64(R5)
+	FMOVQ F5, 192(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 48(R5)
-	FMOVQ F1, 112(R5)
+	FMOVQ F2, 96(R5)
+	FMOVQ F1, 224(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -1080,8 +1087,8 @@ label2:
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	WORD $0x6e27dc42 // fmul v2.4s, v2.4s, v7.4s
-	FMOVQ F1, 128(R5)
-	FMOVQ F2, 144(R5)
+	FMOVQ F1, 256(R5)
+	FMOVQ F2, 288(R5)
 	ADD $20, R1
 	ADD $20, R2
 	ADD $20, R3
@@ -1091,12 +1098,13 @@ label2:
 	BGT label1
 	RET
 
-// func sdotTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ41x2x1(SB), NOSPLIT, $0-56
+// func sdotTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ41x2x1(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	MOVD panel+16(FP), R2
+	MOVD next+56(FP), R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -1109,47 +1117,47 @@ label1:
 	FMOVQ 16(R1), F1
 label2:
 	MOVD x+24(FP), R3
-	MOVD blocks+32(FP), R4
+	MOVD blocks+32(FP), R5
 	PCALIGN $32
 label3:
 	FMOVQ 0(R2), F2
-	FMOVQ 160(R2), F3
+	FMOVQ 16(R2), F3
 	FMOVQ 0(R3), F4
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x4f84e045 // sdot v5.4s, v2.16b, v4.4b[0]
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x4f84e066 // sdot v6.4s, v3.16b, v4.4b[0]
-	FMOVQ 16(R2), F2
-	FMOVQ 176(R2), F3
-	WORD $0x4fa4e045 // sdot v5.4s, v2.16b, v4.4b[1]
-	WORD $0x4fa4e066 // sdot v6.4s, v3.16b, v4.4b[1]
 	FMOVQ 32(R2), F2
-	FMOVQ 192(R2), F3
-	WORD $0x4f84e845 // sdot v5.4s, v2.16b, v4.4b[2]
-	WORD $0x4f84e866 // sdot v6.4s, v3.16b, v4.4b[2]
-	FMOVQ 48(R2), F2
-	FMOVQ 208(R2), F3
-	WORD $0x4fa4e845 // sdot v5.4s, v2.16b, v4.4b[3]
-	WORD $0x4fa4e866 // sdot v6.4s, v3.16b, v4.4b[3]
-	FMOVQ 64(R2), F2
-	FMOVQ 224(R2), F3
-	FMOVQ 16(R3), F4
-	WORD $0x4f84e045 // sdot v5.4s, v2.16b, v4.4b[0]
-	WORD $0x4f84e066 // sdot v6.4s, v3.16b, v4.4b[0]
-	FMOVQ 80(R2), F2
-	FMOVQ 240(R2), F3
+	FMOVQ 48(R2), F3
 	WORD $0x4fa4e045 // sdot v5.4s, v2.16b, v4.4b[1]
 	WORD $0x4fa4e066 // sdot v6.4s, v3.16b, v4.4b[1]
-	FMOVQ 96(R2), F2
-	FMOVQ 256(R2), F3
+	FMOVQ 64(R2), F2
+	FMOVQ 80(R2), F3
 	WORD $0x4f84e845 // sdot v5.4s, v2.16b, v4.4b[2]
 	WORD $0x4f84e866 // sdot v6.4s, v3.16b, v4.4b[2]
-	FMOVQ 112(R2), F2
-	FMOVQ 272(R2), F3
+	FMOVQ 96(R2), F2
+	FMOVQ 112(R2), F3
 	WORD $0x4fa4e845 // sdot v5.4s, v2.16b, v4.4b[3]
 	WORD $0x4fa4e866 // sdot v6.4s, v3.16b, v4.4b[3]
 	FMOVQ 128(R2), F2
-	FMOVQ 288(R2), F3
+	FMOVQ 144(R2), F3
+	FMOVQ 16(R3), F4
+	WORD $0x4f84e045 // sdot v5.4s, v2.16b, v4.4b[0]
+	WORD $0x4f84e066 // sdot v6.4s, v3.16b, v4.4b[0]
+	FMOVQ 160(R2), F2
+	FMOVQ 176(R2), F3
+	WORD $0x4fa4e045 // sdot v5.4s, v2.16b, v4.4b[1]
+	WORD $0x4fa4e066 // sdot v6.4s, v3.16b, v4.4b[1]
+	FMOVQ 192(R2), F2
+	FMOVQ 208(R2), F3
+	WORD $0x4f84e845 // sdot v5.4s, v2.16b, v4.4b[2]
+	WORD $0x4f84e866 // sdot v6.4s, v3.16b, v4.4b[2]
+	FMOVQ 224(R2), F2
+	FMOVQ 240(R2), F3
+	WORD $0x4fa4e845 // sdot v5.4s, v2.16b, v4.4b[3]
+	WORD $0x4fa4e866 // sdot v6.4s, v3.16b, v4.4b[3]
+	FMOVQ 256(R2), F2
+	FMOVQ 272(R2), F3
 	FMOVS 32(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	FMOVS 36(R3), F7
@@ -1157,7 +1165,7 @@ label3:
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
 	WORD $0x4e25cc40 // fmla v0.4s, v2.4s, v5.4s
-	FMOVQ 144(R2), F5
+	FMOVQ 288(R2), F5
 	WORD $0x4e25cce0 // fmla v0.4s, v7.4s, v5.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
@@ -1166,7 +1174,7 @@ label3:
 	WORD $0x4e25cce1 // fmla v1.4s, v7.4s, v5.4s
 	ADD $320, R2
 	ADD $44, R3
-	SUBS $1, R4
+	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -1177,13 +1185,14 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ41x2x2(SB), NOSPLIT, $0-56
+// func sdotTileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ41x2x2(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	MOVD panel+16(FP), R3
+	MOVD next+56(FP), R5
 	PCALIGN $32
 label1:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -1200,11 +1209,11 @@ label1:
 	FMOVQ 16(R2), F3
 label2:
 	MOVD x+24(FP), R4
-	MOVD blocks+32(FP), R5
+	MOVD blocks+32(FP), R6
 	PCALIGN $32
 label3:
 	FMOVQ 0(R3), F4
-	FMOVQ 160(R3), F5
+	FMOVQ 16(R3), F5
 	FMOVQ 0(R4), F6
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
@@ -1215,52 +1224,52 @@ label3:
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f89e0ab // sdot v11.4s, v5.16b, v9.4b[0]
-	FMOVQ 16(R3), F4
-	FMOVQ 176(R3), F5
+	FMOVQ 32(R3), F4
+	FMOVQ 48(R3), F5
 	WORD $0x4fa6e087 // sdot v7.4s, v4.16b, v6.4b[1]
 	WORD $0x4fa6e0a8 // sdot v8.4s, v5.16b, v6.4b[1]
 	WORD $0x4fa9e08a // sdot v10.4s, v4.16b, v9.4b[1]
 	WORD $0x4fa9e0ab // sdot v11.4s, v5.16b, v9.4b[1]
-	FMOVQ 32(R3), F4
-	FMOVQ 192(R3), F5
+	FMOVQ 64(R3), F4
+	FMOVQ 80(R3), F5
 	WORD $0x4f86e887 // sdot v7.4s, v4.16b, v6.4b[2]
 	WORD $0x4f86e8a8 // sdot v8.4s, v5.16b, v6.4b[2]
 	WORD $0x4f89e88a // sdot v10.4s, v4.16b, v9.4b[2]
 	WORD $0x4f89e8ab // sdot v11.4s, v5.16b, v9.4b[2]
-	FMOVQ 48(R3), F4
-	FMOVQ 208(R3), F5
+	FMOVQ 96(R3), F4
+	FMOVQ 112(R3), F5
 	WORD $0x4fa6e887 // sdot v7.4s, v4.16b, v6.4b[3]
 	WORD $0x4fa6e8a8 // sdot v8.4s, v5.16b, v6.4b[3]
 	WORD $0x4fa9e88a // sdot v10.4s, v4.16b, v9.4b[3]
 	WORD $0x4fa9e8ab // sdot v11.4s, v5.16b, v9.4b[3]
-	FMOVQ 64(R3), F4
-	FMOVQ 224(R3), F5
+	FMOVQ 128(R3), F4
+	FMOVQ 144(R3), F5
 	FMOVQ 16(R4), F6
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
 	FMOVQ 60(R4), F9
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x4f89e0ab // sdot v11.4s, v5.16b, v9.4b[0]
-	FMOVQ 80(R3), F4
-	FMOVQ 240(R3), F5
+	FMOVQ 160(R3), F4
+	FMOVQ 176(R3), F5
 	WORD $0x4fa6e087 // sdot v7.4s, v4.16b, v6.4b[1]
 	WORD $0x4fa6e0a8 // sdot v8.4s, v5.16b, v6.4b[1]
 	WORD $0x4fa9e08a // sdot v10.4s, v4.16b, v9.4b[1]
 	WORD $0x4fa9e0ab // sdot v11.4s, v5.16b, v9.4b[1]
-	FMOVQ 96(R3), F4
-	FMOVQ 256(R3), F5
+	FMOVQ 192(R3), F4
+	FMOVQ 208(R3), F5
 	WORD $0x4f86e887 // sdot v7.4s, v4.16b, v6.4b[2]
 	WORD $0x4f86e8a8 // sdot v8.4s, v5.16b, v6.4b[2]
 	WORD $0x4f89e88a // sdot v10.4s, v4.16b, v9.4b[2]
 	WORD $0x4f89e8ab // sdot v11.4s, v5.16b, v9.4b[2]
-	FMOVQ 112(R3), F4
-	FMOVQ 272(R3), F5
+	FMOVQ 224(R3), F4
+	FMOVQ 240(R3), F5
 	WORD $0x4fa6e887 // sdot v7.4s, v4.16b, v6.4b[3]
 	WORD $0x4fa6e8a8 // sdot v8.4s, v5.16b, v6.4b[3]
 	WORD $0x4fa9e88a // sdot v10.4s, v4.16b, v9.4b[3]
 	WORD $0x4fa9e8ab // sdot v11.4s, v5.16b, v9.4b[3]
-	FMOVQ 128(R3), F4
-	FMOVQ 288(R3), F5
+	FMOVQ 256(R3), F4
+	FMOVQ 272(R3), F5
 	FMOVS 32(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	FMOVS 36(R4), F9
@@ -1268,7 +1277,7 @@ label3:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
 	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
-	FMOVQ 144(R3), F7
+	FMOVQ 288(R3), F7
 	WORD $0x4e27cd20 // fmla v0.4s, v9.4s, v7.4s
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	WORD $0x6e26dd08 // fmul v8.4s, v8.4s, v6.4s
@@ -1282,7 +1291,7 @@ label3:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e26dd4a // fmul v10.4s, v10.4s, v6.4s
 	WORD $0x4e2acc82 // fmla v2.4s, v4.4s, v10.4s
-	FMOVQ 144(R3), F8
+	FMOVQ 288(R3), F8
 	WORD $0x4e28cce2 // fmla v2.4s, v7.4s, v8.4s
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x6e26dd6b // fmul v11.4s, v11.4s, v6.4s
@@ -1291,7 +1300,7 @@ label3:
 	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
 	ADD $320, R3
 	ADD $88, R4
-	SUBS $1, R5
+	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -1305,14 +1314,15 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ41x2x3(SB), NOSPLIT, $0-56
+// func sdotTileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ41x2x3(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	MOVD panel+16(FP), R4
+	MOVD next+56(FP), R6
 	PCALIGN $32
 label1:
 	WORD $0x6f00e406 // movi v6.2d, #0
@@ -1333,11 +1343,11 @@ label1:
 	FMOVQ 16(R3), F5
 label2:
 	MOVD x+24(FP), R5
-	MOVD blocks+32(FP), R6
+	MOVD blocks+32(FP), R7
 	PCALIGN $32
 label3:
 	FMOVQ 0(R4), F6
-	FMOVQ 160(R4), F7
+	FMOVQ 16(R4), F7
 	FMOVQ 0(R5), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
@@ -1353,32 +1363,32 @@ label3:
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x4f8ee0f0 // sdot v16.4s, v7.16b, v14.4b[0]
-	FMOVQ 16(R4), F6
-	FMOVQ 176(R4), F7
+	FMOVQ 32(R4), F6
+	FMOVQ 48(R4), F7
 	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
 	WORD $0x4fa8e0ea // sdot v10.4s, v7.16b, v8.4b[1]
 	WORD $0x4fabe0cc // sdot v12.4s, v6.16b, v11.4b[1]
 	WORD $0x4fabe0ed // sdot v13.4s, v7.16b, v11.4b[1]
 	WORD $0x4faee0cf // sdot v15.4s, v6.16b, v14.4b[1]
 	WORD $0x4faee0f0 // sdot v16.4s, v7.16b, v14.4b[1]
-	FMOVQ 32(R4), F6
-	FMOVQ 192(R4), F7
+	FMOVQ 64(R4), F6
+	FMOVQ 80(R4), F7
 	WORD $0x4f88e8c9 // sdot v9.4s, v6.16b, v8.4b[2]
 	WORD $0x4f88e8ea // sdot v10.4s, v7.16b, v8.4b[2]
 	WORD $0x4f8be8cc // sdot v12.4s, v6.16b, v11.4b[2]
 	WORD $0x4f8be8ed // sdot v13.4s, v7.16b, v11.4b[2]
 	WORD $0x4f8ee8cf // sdot v15.4s, v6.16b, v14.4b[2]
 	WORD $0x4f8ee8f0 // sdot v16.4s, v7.16b, v14.4b[2]
-	FMOVQ 48(R4), F6
-	FMOVQ 208(R4), F7
+	FMOVQ 96(R4), F6
+	FMOVQ 112(R4), F7
 	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
 	WORD $0x4fa8e8ea // sdot v10.4s, v7.16b, v8.4b[3]
 	WORD $0x4fabe8cc // sdot v12.4s, v6.16b, v11.4b[3]
 	WORD $0x4fabe8ed // sdot v13.4s, v7.16b, v11.4b[3]
 	WORD $0x4faee8cf // sdot v15.4s, v6.16b, v14.4b[3]
 	WORD $0x4faee8f0 // sdot v16.4s, v7.16b, v14.4b[3]
-	FMOVQ 64(R4), F6
-	FMOVQ 224(R4), F7
+	FMOVQ 128(R4), F6
+	FMOVQ 144(R4), F7
 	FMOVQ 16(R5), F8
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
 	WORD $0x4f88e0ea // sdot v10.4s, v7.16b, v8.4b[0]
@@ -1388,32 +1398,32 @@ label3:
 	FMOVQ 104(R5), F14
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x4f8ee0f0 // sdot v16.4s, v7.16b, v14.4b[0]
-	FMOVQ 80(R4), F6
-	FMOVQ 240(R4), F7
+	FMOVQ 160(R4), F6
+	FMOVQ 176(R4), F7
 	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
 	WORD $0x4fa8e0ea // sdot v10.4s, v7.16b, v8.4b[1]
 	WORD $0x4fabe0cc // sdot v12.4s, v6.16b, v11.4b[1]
 	WORD $0x4fabe0ed // sdot v13.4s, v7.16b, v11.4b[1]
 	WORD $0x4faee0cf // sdot v15.4s, v6.16b, v14.4b[1]
 	WORD $0x4faee0f0 // sdot v16.4s, v7.16b, v14.4b[1]
-	FMOVQ 96(R4), F6
-	FMOVQ 256(R4), F7
+	FMOVQ 192(R4), F6
+	FMOVQ 208(R4), F7
 	WORD $0x4f88e8c9 // sdot v9.4s, v6.16b, v8.4b[2]
 	WORD $0x4f88e8ea // sdot v10.4s, v7.16b, v8.4b[2]
 	WORD $0x4f8be8cc // sdot v12.4s, v6.16b, v11.4b[2]
 	WORD $0x4f8be8ed // sdot v13.4s, v7.16b, v11.4b[2]
 	WORD $0x4f8ee8cf // sdot v15.4s, v6.16b, v14.4b[2]
 	WORD $0x4f8ee8f0 // sdot v16.4s, v7.16b, v14.4b[2]
-	FMOVQ 112(R4), F6
-	FMOVQ 272(R4), F7
+	FMOVQ 224(R4), F6
+	FMOVQ 240(R4), F7
 	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
 	WORD $0x4fa8e8ea // sdot v10.4s, v7.16b, v8.4b[3]
 	WORD $0x4fabe8cc // sdot v12.4s, v6.16b, v11.4b[3]
 	WORD $0x4fabe8ed // sdot v13.4s, v7.16b, v11.4b[3]
 	WORD $0x4faee8cf // sdot v15.4s, v6.16b, v14.4b[3]
 	WORD $0x4faee8f0 // sdot v16.4s, v7.16b, v14.4b[3]
-	FMOVQ 128(R4), F6
-	FMOVQ 288(R4), F7
+	FMOVQ 256(R4), F6
+	FMOVQ 272(R4), F7
 	FMOVS 32(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVS 36(R5), F11
@@ -1421,7 +1431,7 @@ label3:
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
 	WORD $0x4e29ccc0 // fmla v0.4s, v6.4s, v9.4s
-	FMOVQ 144(R4), F9
+	FMOVQ 288(R4), F9
 	WORD $0x4e29cd60 // fmla v0.4s, v11.4s, v9.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
@@ -1435,7 +1445,7 @@ label3:
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
 	WORD $0x4e2cccc2 // fmla v2.4s, v6.4s, v12.4s
-	FMOVQ 144(R4), F10
+	FMOVQ 288(R4), F10
 	WORD $0x4e2acd22 // fmla v2.4s, v9.4s, v10.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6e28ddad // fmul v13.4s, v13.4s, v8.4s
@@ -1449,7 +1459,7 @@ label3:
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6e28ddef // fmul v15.4s, v15.4s, v8.4s
 	WORD $0x4e2fccc4 // fmla v4.4s, v6.4s, v15.4s
-	FMOVQ 144(R4), F10
+	FMOVQ 288(R4), F10
 	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6e28de10 // fmul v16.4s, v16.4s, v8.4s
@@ -1458,7 +1468,7 @@ label3:
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
 	ADD $320, R4
 	ADD $132, R5
-	SUBS $1, R6
+	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -1475,8 +1485,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ41x2x4(SB), NOSPLIT, $0-56
+// func sdotTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ41x2x4(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -1484,6 +1494,7 @@ TEXT ·sdotTileQ41x2x4(SB), NOSPLIT, $0-56
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	MOVD panel+16(FP), R5
+	MOVD next+56(FP), R7
 	PCALIGN $32
 label1:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -1508,11 +1519,11 @@ label1:
 	FMOVQ 16(R4), F7
 label2:
 	MOVD x+24(FP), R6
-	MOVD blocks+32(FP), R7
+	MOVD blocks+32(FP), R8
 	PCALIGN $32
 label3:
 	FMOVQ 0(R5), F8
-	FMOVQ 160(R5), F9
+	FMOVQ 16(R5), F9
 	FMOVQ 0(R6), F10
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
@@ -1533,8 +1544,8 @@ label3:
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4f93e135 // sdot v21.4s, v9.16b, v19.4b[0]
-	FMOVQ 16(R5), F8
-	FMOVQ 176(R5), F9
+	FMOVQ 32(R5), F8
+	FMOVQ 48(R5), F9
 	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
 	WORD $0x4faae12c // sdot v12.4s, v9.16b, v10.4b[1]
 	WORD $0x4fade10e // sdot v14.4s, v8.16b, v13.4b[1]
@@ -1543,8 +1554,8 @@ label3:
 	WORD $0x4fb0e132 // sdot v18.4s, v9.16b, v16.4b[1]
 	WORD $0x4fb3e114 // sdot v20.4s, v8.16b, v19.4b[1]
 	WORD $0x4fb3e135 // sdot v21.4s, v9.16b, v19.4b[1]
-	FMOVQ 32(R5), F8
-	FMOVQ 192(R5), F9
+	FMOVQ 64(R5), F8
+	FMOVQ 80(R5), F9
 	WORD $0x4f8ae90b // sdot v11.4s, v8.16b, v10.4b[2]
 	WORD $0x4f8ae92c // sdot v12.4s, v9.16b, v10.4b[2]
 	WORD $0x4f8de90e // sdot v14.4s, v8.16b, v13.4b[2]
@@ -1553,8 +1564,8 @@ label3:
 	WORD $0x4f90e932 // sdot v18.4s, v9.16b, v16.4b[2]
 	WORD $0x4f93e914 // sdot v20.4s, v8.16b, v19.4b[2]
 	WORD $0x4f93e935 // sdot v21.4s, v9.16b, v19.4b[2]
-	FMOVQ 48(R5), F8
-	FMOVQ 208(R5), F9
+	FMOVQ 96(R5), F8
+	FMOVQ 112(R5), F9
 	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
 	WORD $0x4faae92c // sdot v12.4s, v9.16b, v10.4b[3]
 	WORD $0x4fade90e // sdot v14.4s, v8.16b, v13.4b[3]
@@ -1563,8 +1574,8 @@ label3:
 	WORD $0x4fb0e932 // sdot v18.4s, v9.16b, v16.4b[3]
 	WORD $0x4fb3e914 // sdot v20.4s, v8.16b, v19.4b[3]
 	WORD $0x4fb3e935 // sdot v21.4s, v9.16b, v19.4b[3]
-	FMOVQ 64(R5), F8
-	FMOVQ 224(R5), F9
+	FMOVQ 128(R5), F8
+	FMOVQ 144(R5), F9
 	FMOVQ 16(R6), F10
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
@@ -1577,8 +1588,8 @@ label3:
 	FMOVQ 148(R6), F19
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x4f93e135 // sdot v21.4s, v9.16b, v19.4b[0]
-	FMOVQ 80(R5), F8
-	FMOVQ 240(R5), F9
+	FMOVQ 160(R5), F8
+	FMOVQ 176(R5), F9
 	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
 	WORD $0x4faae12c // sdot v12.4s, v9.16b, v10.4b[1]
 	WORD $0x4fade10e // sdot v14.4s, v8.16b, v13.4b[1]
@@ -1587,8 +1598,8 @@ label3:
 	WORD $0x4fb0e132 // sdot v18.4s, v9.16b, v16.4b[1]
 	WORD $0x4fb3e114 // sdot v20.4s, v8.16b, v19.4b[1]
 	WORD $0x4fb3e135 // sdot v21.4s, v9.16b, v19.4b[1]
-	FMOVQ 96(R5), F8
-	FMOVQ 256(R5), F9
+	FMOVQ 192(R5), F8
+	FMOVQ 208(R5), F9
 	WORD $0x4f8ae90b // sdot v11.4s, v8.16b, v10.4b[2]
 	WORD $0x4f8ae92c // sdot v12.4s, v9.16b, v10.4b[2]
 	WORD $0x4f8de90e // sdot v14.4s, v8.16b, v13.4b[2]
@@ -1597,8 +1608,8 @@ label3:
 	WORD $0x4f90e932 // sdot v18.4s, v9.16b, v16.4b[2]
 	WORD $0x4f93e914 // sdot v20.4s, v8.16b, v19.4b[2]
 	WORD $0x4f93e935 // sdot v21.4s, v9.16b, v19.4b[2]
-	FMOVQ 112(R5), F8
-	FMOVQ 272(R5), F9
+	FMOVQ 224(R5), F8
+	FMOVQ 240(R5), F9
 	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
 	WORD $0x4faae92c // sdot v12.4s, v9.16b, v10.4b[3]
 	WORD $0x4fade90e // sdot v14.4s, v8.16b, v13.4b[3]
@@ -1607,8 +1618,8 @@ label3:
 	WORD $0x4fb0e932 // sdot v18.4s, v9.16b, v16.4b[3]
 	WORD $0x4fb3e914 // sdot v20.4s, v8.16b, v19.4b[3]
 	WORD $0x4fb3e935 // sdot v21.4s, v9.16b, v19.4b[3]
-	FMOVQ 128(R5), F8
-	FMOVQ 288(R5), F9
+	FMOVQ 256(R5), F8
+	FMOVQ 272(R5), F9
 	FMOVS 32(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	FMOVS 36(R6), F13
@@ -1616,7 +1627,7 @@ label3:
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
 	WORD $0x4e2bcd00 // fmla v0.4s, v8.4s, v11.4s
-	FMOVQ 144(R5), F11
+	FMOVQ 288(R5), F11
 	WORD $0x4e2bcda0 // fmla v0.4s, v13.4s, v11.4s
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
@@ -1630,7 +1641,7 @@ label3:
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
 	WORD $0x4e2ecd02 // fmla v2.4s, v8.4s, v14.4s
-	FMOVQ 144(R5), F12
+	FMOVQ 288(R5), F12
 	WORD $0x4e2ccd62 // fmla v2.4s, v11.4s, v12.4s
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6e2addef // fmul v15.4s, v15.4s, v10.4s
@@ -1644,7 +1655,7 @@ label3:
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	WORD $0x6e2ade31 // fmul v17.4s, v17.4s, v10.4s
 	WORD $0x4e31cd04 // fmla v4.4s, v8.4s, v17.4s
-	FMOVQ 144(R5), F12
+	FMOVQ 288(R5), F12
 	WORD $0x4e2ccd64 // fmla v4.4s, v11.4s, v12.4s
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6e2ade52 // fmul v18.4s, v18.4s, v10.4s
@@ -1658,7 +1669,7 @@ label3:
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
 	WORD $0x6e2ade94 // fmul v20.4s, v20.4s, v10.4s
 	WORD $0x4e34cd06 // fmla v6.4s, v8.4s, v20.4s
-	FMOVQ 144(R5), F12
+	FMOVQ 288(R5), F12
 	WORD $0x4e2ccd66 // fmla v6.4s, v11.4s, v12.4s
 	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
 	WORD $0x6e2adeb5 // fmul v21.4s, v21.4s, v10.4s
@@ -1667,7 +1678,7 @@ label3:
 	WORD $0x4e2ccd67 // fmla v7.4s, v11.4s, v12.4s
 	ADD $320, R5
 	ADD $176, R6
-	SUBS $1, R7
+	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -1687,23 +1698,23 @@ label3:
 	BGT label1
 	RET
 
-// func sdotVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorQ41(SB), NOSPLIT, $0-56
+// func sdotVectorQ41x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorQ41x1(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R19
 	FMOVQ 32(R19), F9
 	FMOVQ 48(R19), F10
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $3, R7
@@ -1785,19 +1796,22 @@ label3:
 	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -1861,7 +1875,7 @@ label2:
 	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
-	FMOVQ F7, 64(R5)
+	FMOVQ F7, 128(R5)
 	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -1869,12 +1883,12 @@ label2:
 	WORD $0x4e2a1ce7 // and v7.16b, v7.16b, v10.16b
 	WORD $0x4e070067 // tbl v7.16b, {v3.16b}, v7.16b
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	FMOVQ F5, 16(R5)
+	FMOVQ F5, 32(R5)
 	WORD $0x4e0c0045 // tbl v5.16b, {v2.16b}, v12.16b
 	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51cc6 // orr v6.16b, v6.16b, v5.16b
-	FMOVQ F6, 80(R5)
+	FMOVQ F6, 160(R5)
 	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
@@ -1882,12 +1896,12 @@ label2:
 	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ F5, 32(R5)
+	FMOVQ F5, 64(R5)
 	WORD $0x4e0e0025 // tbl v5.16b, {v1.16b}, v14.16b
 	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51d08 // orr v8.16b, v8.16b, v5.16b
-	FMOVQ F8, 96(R5)
+	FMOVQ F8, 192(R5)
 	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
@@ -1895,12 +1909,12 @@ label2:
 	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ F5, 48(R5)
+	FMOVQ F5, 96(R5)
 	WORD $0x4e0e0045 // tbl v5.16b, {v2.16b}, v14.16b
 	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	FMOVQ F4, 112(R5)
+	FMOVQ F4, 224(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -1911,7 +1925,7 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $22, R1
 	ADD $22, R2
 	ADD $22, R3
@@ -1921,12 +1935,13 @@ label2:
 	BGT label1
 	RET
 
-// func sdotTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ50x2x1(SB), NOSPLIT, $0-56
+// func sdotTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ50x2x1(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	MOVD panel+16(FP), R2
+	MOVD next+56(FP), R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -1939,46 +1954,46 @@ label1:
 	FMOVQ 16(R1), F1
 label2:
 	MOVD x+24(FP), R3
-	MOVD blocks+32(FP), R4
+	MOVD blocks+32(FP), R5
 	PCALIGN $32
 label3:
 	FMOVQ 0(R2), F2
-	FMOVQ 144(R2), F3
+	FMOVQ 16(R2), F3
 	FMOVQ 0(R3), F4
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x4f84e045 // sdot v5.4s, v2.16b, v4.4b[0]
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x4f84e066 // sdot v6.4s, v3.16b, v4.4b[0]
-	FMOVQ 16(R2), F2
-	FMOVQ 160(R2), F3
-	WORD $0x4fa4e045 // sdot v5.4s, v2.16b, v4.4b[1]
-	WORD $0x4fa4e066 // sdot v6.4s, v3.16b, v4.4b[1]
 	FMOVQ 32(R2), F2
-	FMOVQ 176(R2), F3
-	WORD $0x4f84e845 // sdot v5.4s, v2.16b, v4.4b[2]
-	WORD $0x4f84e866 // sdot v6.4s, v3.16b, v4.4b[2]
-	FMOVQ 48(R2), F2
-	FMOVQ 192(R2), F3
-	WORD $0x4fa4e845 // sdot v5.4s, v2.16b, v4.4b[3]
-	WORD $0x4fa4e866 // sdot v6.4s, v3.16b, v4.4b[3]
-	FMOVQ 64(R2), F2
-	FMOVQ 208(R2), F3
-	FMOVQ 16(R3), F4
-	WORD $0x4f84e045 // sdot v5.4s, v2.16b, v4.4b[0]
-	WORD $0x4f84e066 // sdot v6.4s, v3.16b, v4.4b[0]
-	FMOVQ 80(R2), F2
-	FMOVQ 224(R2), F3
+	FMOVQ 48(R2), F3
 	WORD $0x4fa4e045 // sdot v5.4s, v2.16b, v4.4b[1]
 	WORD $0x4fa4e066 // sdot v6.4s, v3.16b, v4.4b[1]
-	FMOVQ 96(R2), F2
-	FMOVQ 240(R2), F3
+	FMOVQ 64(R2), F2
+	FMOVQ 80(R2), F3
 	WORD $0x4f84e845 // sdot v5.4s, v2.16b, v4.4b[2]
 	WORD $0x4f84e866 // sdot v6.4s, v3.16b, v4.4b[2]
-	FMOVQ 112(R2), F2
-	FMOVQ 256(R2), F3
+	FMOVQ 96(R2), F2
+	FMOVQ 112(R2), F3
 	WORD $0x4fa4e845 // sdot v5.4s, v2.16b, v4.4b[3]
 	WORD $0x4fa4e866 // sdot v6.4s, v3.16b, v4.4b[3]
 	FMOVQ 128(R2), F2
+	FMOVQ 144(R2), F3
+	FMOVQ 16(R3), F4
+	WORD $0x4f84e045 // sdot v5.4s, v2.16b, v4.4b[0]
+	WORD $0x4f84e066 // sdot v6.4s, v3.16b, v4.4b[0]
+	FMOVQ 160(R2), F2
+	FMOVQ 176(R2), F3
+	WORD $0x4fa4e045 // sdot v5.4s, v2.16b, v4.4b[1]
+	WORD $0x4fa4e066 // sdot v6.4s, v3.16b, v4.4b[1]
+	FMOVQ 192(R2), F2
+	FMOVQ 208(R2), F3
+	WORD $0x4f84e845 // sdot v5.4s, v2.16b, v4.4b[2]
+	WORD $0x4f84e866 // sdot v6.4s, v3.16b, v4.4b[2]
+	FMOVQ 224(R2), F2
+	FMOVQ 240(R2), F3
+	WORD $0x4fa4e845 // sdot v5.4s, v2.16b, v4.4b[3]
+	WORD $0x4fa4e866 // sdot v6.4s, v3.16b, v4.4b[3]
+	FMOVQ 256(R2), F2
 	FMOVQ 272(R2), F3
 	FMOVS 32(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -1998,7 +2013,7 @@ label3:
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	ADD $288, R2
 	ADD $44, R3
-	SUBS $1, R4
+	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -2009,13 +2024,14 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ50x2x2(SB), NOSPLIT, $0-56
+// func sdotTileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ50x2x2(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	MOVD panel+16(FP), R3
+	MOVD next+56(FP), R5
 	PCALIGN $32
 label1:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -2032,11 +2048,11 @@ label1:
 	FMOVQ 16(R2), F3
 label2:
 	MOVD x+24(FP), R4
-	MOVD blocks+32(FP), R5
+	MOVD blocks+32(FP), R6
 	PCALIGN $32
 label3:
 	FMOVQ 0(R3), F4
-	FMOVQ 144(R3), F5
+	FMOVQ 16(R3), F5
 	FMOVQ 0(R4), F6
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
@@ -2047,51 +2063,51 @@ label3:
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f89e0ab // sdot v11.4s, v5.16b, v9.4b[0]
-	FMOVQ 16(R3), F4
-	FMOVQ 160(R3), F5
+	FMOVQ 32(R3), F4
+	FMOVQ 48(R3), F5
 	WORD $0x4fa6e087 // sdot v7.4s, v4.16b, v6.4b[1]
 	WORD $0x4fa6e0a8 // sdot v8.4s, v5.16b, v6.4b[1]
 	WORD $0x4fa9e08a // sdot v10.4s, v4.16b, v9.4b[1]
 	WORD $0x4fa9e0ab // sdot v11.4s, v5.16b, v9.4b[1]
-	FMOVQ 32(R3), F4
-	FMOVQ 176(R3), F5
+	FMOVQ 64(R3), F4
+	FMOVQ 80(R3), F5
 	WORD $0x4f86e887 // sdot v7.4s, v4.16b, v6.4b[2]
 	WORD $0x4f86e8a8 // sdot v8.4s, v5.16b, v6.4b[2]
 	WORD $0x4f89e88a // sdot v10.4s, v4.16b, v9.4b[2]
 	WORD $0x4f89e8ab // sdot v11.4s, v5.16b, v9.4b[2]
-	FMOVQ 48(R3), F4
-	FMOVQ 192(R3), F5
+	FMOVQ 96(R3), F4
+	FMOVQ 112(R3), F5
 	WORD $0x4fa6e887 // sdot v7.4s, v4.16b, v6.4b[3]
 	WORD $0x4fa6e8a8 // sdot v8.4s, v5.16b, v6.4b[3]
 	WORD $0x4fa9e88a // sdot v10.4s, v4.16b, v9.4b[3]
 	WORD $0x4fa9e8ab // sdot v11.4s, v5.16b, v9.4b[3]
-	FMOVQ 64(R3), F4
-	FMOVQ 208(R3), F5
+	FMOVQ 128(R3), F4
+	FMOVQ 144(R3), F5
 	FMOVQ 16(R4), F6
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
 	FMOVQ 60(R4), F9
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x4f89e0ab // sdot v11.4s, v5.16b, v9.4b[0]
-	FMOVQ 80(R3), F4
-	FMOVQ 224(R3), F5
+	FMOVQ 160(R3), F4
+	FMOVQ 176(R3), F5
 	WORD $0x4fa6e087 // sdot v7.4s, v4.16b, v6.4b[1]
 	WORD $0x4fa6e0a8 // sdot v8.4s, v5.16b, v6.4b[1]
 	WORD $0x4fa9e08a // sdot v10.4s, v4.16b, v9.4b[1]
 	WORD $0x4fa9e0ab // sdot v11.4s, v5.16b, v9.4b[1]
-	FMOVQ 96(R3), F4
-	FMOVQ 240(R3), F5
+	FMOVQ 192(R3), F4
+	FMOVQ 208(R3), F5
 	WORD $0x4f86e887 // sdot v7.4s, v4.16b, v6.4b[2]
 	WORD $0x4f86e8a8 // sdot v8.4s, v5.16b, v6.4b[2]
 	WORD $0x4f89e88a // sdot v10.4s, v4.16b, v9.4b[2]
 	WORD $0x4f89e8ab // sdot v11.4s, v5.16b, v9.4b[2]
-	FMOVQ 112(R3), F4
-	FMOVQ 256(R3), F5
+	FMOVQ 224(R3), F4
+	FMOVQ 240(R3), F5
 	WORD $0x4fa6e887 // sdot v7.4s, v4.16b, v6.4b[3]
 	WORD $0x4fa6e8a8 // sdot v8.4s, v5.16b, v6.4b[3]
 	WORD $0x4fa9e88a // sdot v10.4s, v4.16b, v9.4b[3]
 	WORD $0x4fa9e8ab // sdot v11.4s, v5.16b, v9.4b[3]
-	FMOVQ 128(R3), F4
+	FMOVQ 256(R3), F4
 	FMOVQ 272(R3), F5
 	FMOVS 32(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -2127,7 +2143,7 @@ label3:
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	ADD $288, R3
 	ADD $88, R4
-	SUBS $1, R5
+	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -2141,14 +2157,15 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ50x2x3(SB), NOSPLIT, $0-56
+// func sdotTileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ50x2x3(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	MOVD panel+16(FP), R4
+	MOVD next+56(FP), R6
 	PCALIGN $32
 label1:
 	WORD $0x6f00e406 // movi v6.2d, #0
@@ -2169,11 +2186,11 @@ label1:
 	FMOVQ 16(R3), F5
 label2:
 	MOVD x+24(FP), R5
-	MOVD blocks+32(FP), R6
+	MOVD blocks+32(FP), R7
 	PCALIGN $32
 label3:
 	FMOVQ 0(R4), F6
-	FMOVQ 144(R4), F7
+	FMOVQ 16(R4), F7
 	FMOVQ 0(R5), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
@@ -2189,32 +2206,32 @@ label3:
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x4f8ee0f0 // sdot v16.4s, v7.16b, v14.4b[0]
-	FMOVQ 16(R4), F6
-	FMOVQ 160(R4), F7
+	FMOVQ 32(R4), F6
+	FMOVQ 48(R4), F7
 	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
 	WORD $0x4fa8e0ea // sdot v10.4s, v7.16b, v8.4b[1]
 	WORD $0x4fabe0cc // sdot v12.4s, v6.16b, v11.4b[1]
 	WORD $0x4fabe0ed // sdot v13.4s, v7.16b, v11.4b[1]
 	WORD $0x4faee0cf // sdot v15.4s, v6.16b, v14.4b[1]
 	WORD $0x4faee0f0 // sdot v16.4s, v7.16b, v14.4b[1]
-	FMOVQ 32(R4), F6
-	FMOVQ 176(R4), F7
+	FMOVQ 64(R4), F6
+	FMOVQ 80(R4), F7
 	WORD $0x4f88e8c9 // sdot v9.4s, v6.16b, v8.4b[2]
 	WORD $0x4f88e8ea // sdot v10.4s, v7.16b, v8.4b[2]
 	WORD $0x4f8be8cc // sdot v12.4s, v6.16b, v11.4b[2]
 	WORD $0x4f8be8ed // sdot v13.4s, v7.16b, v11.4b[2]
 	WORD $0x4f8ee8cf // sdot v15.4s, v6.16b, v14.4b[2]
 	WORD $0x4f8ee8f0 // sdot v16.4s, v7.16b, v14.4b[2]
-	FMOVQ 48(R4), F6
-	FMOVQ 192(R4), F7
+	FMOVQ 96(R4), F6
+	FMOVQ 112(R4), F7
 	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
 	WORD $0x4fa8e8ea // sdot v10.4s, v7.16b, v8.4b[3]
 	WORD $0x4fabe8cc // sdot v12.4s, v6.16b, v11.4b[3]
 	WORD $0x4fabe8ed // sdot v13.4s, v7.16b, v11.4b[3]
 	WORD $0x4faee8cf // sdot v15.4s, v6.16b, v14.4b[3]
 	WORD $0x4faee8f0 // sdot v16.4s, v7.16b, v14.4b[3]
-	FMOVQ 64(R4), F6
-	FMOVQ 208(R4), F7
+	FMOVQ 128(R4), F6
+	FMOVQ 144(R4), F7
 	FMOVQ 16(R5), F8
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
 	WORD $0x4f88e0ea // sdot v10.4s, v7.16b, v8.4b[0]
@@ -2224,31 +2241,31 @@ label3:
 	FMOVQ 104(R5), F14
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x4f8ee0f0 // sdot v16.4s, v7.16b, v14.4b[0]
-	FMOVQ 80(R4), F6
-	FMOVQ 224(R4), F7
+	FMOVQ 160(R4), F6
+	FMOVQ 176(R4), F7
 	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
 	WORD $0x4fa8e0ea // sdot v10.4s, v7.16b, v8.4b[1]
 	WORD $0x4fabe0cc // sdot v12.4s, v6.16b, v11.4b[1]
 	WORD $0x4fabe0ed // sdot v13.4s, v7.16b, v11.4b[1]
 	WORD $0x4faee0cf // sdot v15.4s, v6.16b, v14.4b[1]
 	WORD $0x4faee0f0 // sdot v16.4s, v7.16b, v14.4b[1]
-	FMOVQ 96(R4), F6
-	FMOVQ 240(R4), F7
+	FMOVQ 192(R4), F6
+	FMOVQ 208(R4), F7
 	WORD $0x4f88e8c9 // sdot v9.4s, v6.16b, v8.4b[2]
 	WORD $0x4f88e8ea // sdot v10.4s, v7.16b, v8.4b[2]
 	WORD $0x4f8be8cc // sdot v12.4s, v6.16b, v11.4b[2]
 	WORD $0x4f8be8ed // sdot v13.4s, v7.16b, v11.4b[2]
 	WORD $0x4f8ee8cf // sdot v15.4s, v6.16b, v14.4b[2]
 	WORD $0x4f8ee8f0 // sdot v16.4s, v7.16b, v14.4b[2]
-	FMOVQ 112(R4), F6
-	FMOVQ 256(R4), F7
+	FMOVQ 224(R4), F6
+	FMOVQ 240(R4), F7
 	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
 	WORD $0x4fa8e8ea // sdot v10.4s, v7.16b, v8.4b[3]
 	WORD $0x4fabe8cc // sdot v12.4s, v6.16b, v11.4b[3]
 	WORD $0x4fabe8ed // sdot v13.4s, v7.16b, v11.4b[3]
 	WORD $0x4faee8cf // sdot v15.4s, v6.16b, v14.4b[3]
 	WORD $0x4faee8f0 // sdot v16.4s, v7.16b, v14.4b[3]
-	FMOVQ 128(R4), F6
+	FMOVQ 256(R4), F6
 	FMOVQ 272(R4), F7
 	FMOVS 32(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
@@ -2300,7 +2317,7 @@ label3:
 	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
 	ADD $288, R4
 	ADD $132, R5
-	SUBS $1, R6
+	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -2317,8 +2334,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ50x2x4(SB), NOSPLIT, $0-56
+// func sdotTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ50x2x4(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -2326,6 +2343,7 @@ TEXT ·sdotTileQ50x2x4(SB), NOSPLIT, $0-56
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	MOVD panel+16(FP), R5
+	MOVD next+56(FP), R7
 	PCALIGN $32
 label1:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -2350,11 +2368,11 @@ label1:
 	FMOVQ 16(R4), F7
 label2:
 	MOVD x+24(FP), R6
-	MOVD blocks+32(FP), R7
+	MOVD blocks+32(FP), R8
 	PCALIGN $32
 label3:
 	FMOVQ 0(R5), F8
-	FMOVQ 144(R5), F9
+	FMOVQ 16(R5), F9
 	FMOVQ 0(R6), F10
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
@@ -2375,8 +2393,8 @@ label3:
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4f93e135 // sdot v21.4s, v9.16b, v19.4b[0]
-	FMOVQ 16(R5), F8
-	FMOVQ 160(R5), F9
+	FMOVQ 32(R5), F8
+	FMOVQ 48(R5), F9
 	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
 	WORD $0x4faae12c // sdot v12.4s, v9.16b, v10.4b[1]
 	WORD $0x4fade10e // sdot v14.4s, v8.16b, v13.4b[1]
@@ -2385,8 +2403,8 @@ label3:
 	WORD $0x4fb0e132 // sdot v18.4s, v9.16b, v16.4b[1]
 	WORD $0x4fb3e114 // sdot v20.4s, v8.16b, v19.4b[1]
 	WORD $0x4fb3e135 // sdot v21.4s, v9.16b, v19.4b[1]
-	FMOVQ 32(R5), F8
-	FMOVQ 176(R5), F9
+	FMOVQ 64(R5), F8
+	FMOVQ 80(R5), F9
 	WORD $0x4f8ae90b // sdot v11.4s, v8.16b, v10.4b[2]
 	WORD $0x4f8ae92c // sdot v12.4s, v9.16b, v10.4b[2]
 	WORD $0x4f8de90e // sdot v14.4s, v8.16b, v13.4b[2]
@@ -2395,8 +2413,8 @@ label3:
 	WORD $0x4f90e932 // sdot v18.4s, v9.16b, v16.4b[2]
 	WORD $0x4f93e914 // sdot v20.4s, v8.16b, v19.4b[2]
 	WORD $0x4f93e935 // sdot v21.4s, v9.16b, v19.4b[2]
-	FMOVQ 48(R5), F8
-	FMOVQ 192(R5), F9
+	FMOVQ 96(R5), F8
+	FMOVQ 112(R5), F9
 	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
 	WORD $0x4faae92c // sdot v12.4s, v9.16b, v10.4b[3]
 	WORD $0x4fade90e // sdot v14.4s, v8.16b, v13.4b[3]
@@ -2405,8 +2423,8 @@ label3:
 	WORD $0x4fb0e932 // sdot v18.4s, v9.16b, v16.4b[3]
 	WORD $0x4fb3e914 // sdot v20.4s, v8.16b, v19.4b[3]
 	WORD $0x4fb3e935 // sdot v21.4s, v9.16b, v19.4b[3]
-	FMOVQ 64(R5), F8
-	FMOVQ 208(R5), F9
+	FMOVQ 128(R5), F8
+	FMOVQ 144(R5), F9
 	FMOVQ 16(R6), F10
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
@@ -2419,8 +2437,8 @@ label3:
 	FMOVQ 148(R6), F19
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x4f93e135 // sdot v21.4s, v9.16b, v19.4b[0]
-	FMOVQ 80(R5), F8
-	FMOVQ 224(R5), F9
+	FMOVQ 160(R5), F8
+	FMOVQ 176(R5), F9
 	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
 	WORD $0x4faae12c // sdot v12.4s, v9.16b, v10.4b[1]
 	WORD $0x4fade10e // sdot v14.4s, v8.16b, v13.4b[1]
@@ -2429,8 +2447,8 @@ label3:
 	WORD $0x4fb0e132 // sdot v18.4s, v9.16b, v16.4b[1]
 	WORD $0x4fb3e114 // sdot v20.4s, v8.16b, v19.4b[1]
 	WORD $0x4fb3e135 // sdot v21.4s, v9.16b, v19.4b[1]
-	FMOVQ 96(R5), F8
-	FMOVQ 240(R5), F9
+	FMOVQ 192(R5), F8
+	FMOVQ 208(R5), F9
 	WORD $0x4f8ae90b // sdot v11.4s, v8.16b, v10.4b[2]
 	WORD $0x4f8ae92c // sdot v12.4s, v9.16b, v10.4b[2]
 	WORD $0x4f8de90e // sdot v14.4s, v8.16b, v13.4b[2]
@@ -2439,8 +2457,8 @@ label3:
 	WORD $0x4f90e932 // sdot v18.4s, v9.16b, v16.4b[2]
 	WORD $0x4f93e914 // sdot v20.4s, v8.16b, v19.4b[2]
 	WORD $0x4f93e935 // sdot v21.4s, v9.16b, v19.4b[2]
-	FMOVQ 112(R5), F8
-	FMOVQ 256(R5), F9
+	FMOVQ 224(R5), F8
+	FMOVQ 240(R5), F9
 	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
 	WORD $0x4faae92c // sdot v12.4s, v9.16b, v10.4b[3]
 	WORD $0x4fade90e // sdot v14.4s, v8.16b, v13.4b[3]
@@ -2449,7 +2467,7 @@ label3:
 	WORD $0x4fb0e932 // sdot v18.4s, v9.16b, v16.4b[3]
 	WORD $0x4fb3e914 // sdot v20.4s, v8.16b, v19.4b[3]
 	WORD $0x4fb3e935 // sdot v21.4s, v9.16b, v19.4b[3]
-	FMOVQ 128(R5), F8
+	FMOVQ 256(R5), F8
 	FMOVQ 272(R5), F9
 	FMOVS 32(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
@@ -2517,7 +2535,7 @@ label3:
 	WORD $0x4e35cd27 // fmla v7.4s, v9.4s, v21.4s
 	ADD $288, R5
 	ADD $176, R6
-	SUBS $1, R7
+	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -2537,8 +2555,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotVectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorQ50(SB), NOSPLIT, $0-56
+// func sdotVectorQ50x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorQ50x1(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R19
 	FMOVQ 96(R19), F13
 	FMOVQ 80(R19), F14
@@ -2548,18 +2566,18 @@ TEXT ·sdotVectorQ50(SB), NOSPLIT, $0-56
 	FMOVQ 32(R19), F18
 	FMOVQ 64(R19), F19
 	FMOVQ 160(R19), F20
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb21e40 // orr v0.16b, v18.16b, v18.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $1, R7
@@ -2672,19 +2690,22 @@ label3:
 	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -2749,7 +2770,7 @@ label2:
 	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
-	FMOVQ F7, 64(R5)
+	FMOVQ F7, 128(R5)
 	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -2757,12 +2778,12 @@ label2:
 	WORD $0x4e2a1ce7 // and v7.16b, v7.16b, v10.16b
 	WORD $0x4e070067 // tbl v7.16b, {v3.16b}, v7.16b
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	FMOVQ F5, 16(R5)
+	FMOVQ F5, 32(R5)
 	WORD $0x4e0c0045 // tbl v5.16b, {v2.16b}, v12.16b
 	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51cc6 // orr v6.16b, v6.16b, v5.16b
-	FMOVQ F6, 80(R5)
+	FMOVQ F6, 160(R5)
 	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
@@ -2770,12 +2791,12 @@ label2:
 	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ F5, 32(R5)
+	FMOVQ F5, 64(R5)
 	WORD $0x4e0e0025 // tbl v5.16b, {v1.16b}, v14.16b
 	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51d08 // orr v8.16b, v8.16b, v5.16b
-	FMOVQ F8, 96(R5)
+	FMOVQ F8, 192(R5)
 	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
@@ -2783,12 +2804,12 @@ label2:
 	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ F5, 48(R5)
+	FMOVQ F5, 96(R5)
 	WORD $0x4e0e0045 // tbl v5.16b, {v2.16b}, v14.16b
 	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	FMOVQ F4, 112(R5)
+	FMOVQ F4, 224(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -2810,8 +2831,8 @@ label2:
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
-	FMOVQ F1, 128(R5)
-	FMOVQ F2, 144(R5)
+	FMOVQ F1, 256(R5)
+	FMOVQ F2, 288(R5)
 	ADD $24, R1
 	ADD $24, R2
 	ADD $24, R3
@@ -2821,8 +2842,8 @@ label2:
 	BGT label1
 	RET
 
-// func sdotVectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorQ51(SB), NOSPLIT, $0-56
+// func sdotVectorQ51x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorQ51x1(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R19
 	FMOVQ 96(R19), F13
 	FMOVQ 80(R19), F14
@@ -2832,18 +2853,18 @@ TEXT ·sdotVectorQ51(SB), NOSPLIT, $0-56
 	FMOVQ 32(R19), F18
 	FMOVQ 48(R19), F19
 	FMOVQ 64(R19), F20
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb21e40 // orr v0.16b, v18.16b, v18.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $1, R7
@@ -2966,19 +2987,22 @@ label3:
 	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -3018,9 +3042,9 @@ label2:
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	FMOVQ F5, 0(R5)
-	FMOVQ F4, 16(R5)
-	FMOVQ F6, 32(R5)
-	FMOVQ F2, 48(R5)
+	FMOVQ F4, 32(R5)
+	FMOVQ F6, 64(R5)
+	FMOVQ F2, 96(R5)
 	FMOVQ 18(R1), F2
 	FMOVQ 18(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -3033,10 +3057,10 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ F5, 64(R5)
-	FMOVQ F4, 80(R5)
-	FMOVQ F6, 96(R5)
-	FMOVQ F2, 112(R5)
+	FMOVQ F5, 128(R5)
+	FMOVQ F4, 160(R5)
+	FMOVQ F6, 192(R5)
+	FMOVQ F2, 224(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -3047,7 +3071,7 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $34, R1
 	ADD $34, R2
 	ADD $34, R3
@@ -3057,12 +3081,13 @@ label2:
 	BGT label1
 	RET
 
-// func sdotTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ80x2x1(SB), NOSPLIT, $0-56
+// func sdotTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ80x2x1(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	MOVD panel+16(FP), R2
+	MOVD next+56(FP), R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -3075,46 +3100,46 @@ label1:
 	FMOVQ 16(R1), F1
 label2:
 	MOVD x+24(FP), R3
-	MOVD blocks+32(FP), R4
+	MOVD blocks+32(FP), R5
 	PCALIGN $32
 label3:
 	FMOVQ 0(R2), F2
-	FMOVQ 144(R2), F3
+	FMOVQ 16(R2), F3
 	FMOVQ 0(R3), F4
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x4f84e045 // sdot v5.4s, v2.16b, v4.4b[0]
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x4f84e066 // sdot v6.4s, v3.16b, v4.4b[0]
-	FMOVQ 16(R2), F2
-	FMOVQ 160(R2), F3
-	WORD $0x4fa4e045 // sdot v5.4s, v2.16b, v4.4b[1]
-	WORD $0x4fa4e066 // sdot v6.4s, v3.16b, v4.4b[1]
 	FMOVQ 32(R2), F2
-	FMOVQ 176(R2), F3
-	WORD $0x4f84e845 // sdot v5.4s, v2.16b, v4.4b[2]
-	WORD $0x4f84e866 // sdot v6.4s, v3.16b, v4.4b[2]
-	FMOVQ 48(R2), F2
-	FMOVQ 192(R2), F3
-	WORD $0x4fa4e845 // sdot v5.4s, v2.16b, v4.4b[3]
-	WORD $0x4fa4e866 // sdot v6.4s, v3.16b, v4.4b[3]
-	FMOVQ 64(R2), F2
-	FMOVQ 208(R2), F3
-	FMOVQ 16(R3), F4
-	WORD $0x4f84e045 // sdot v5.4s, v2.16b, v4.4b[0]
-	WORD $0x4f84e066 // sdot v6.4s, v3.16b, v4.4b[0]
-	FMOVQ 80(R2), F2
-	FMOVQ 224(R2), F3
+	FMOVQ 48(R2), F3
 	WORD $0x4fa4e045 // sdot v5.4s, v2.16b, v4.4b[1]
 	WORD $0x4fa4e066 // sdot v6.4s, v3.16b, v4.4b[1]
-	FMOVQ 96(R2), F2
-	FMOVQ 240(R2), F3
+	FMOVQ 64(R2), F2
+	FMOVQ 80(R2), F3
 	WORD $0x4f84e845 // sdot v5.4s, v2.16b, v4.4b[2]
 	WORD $0x4f84e866 // sdot v6.4s, v3.16b, v4.4b[2]
-	FMOVQ 112(R2), F2
-	FMOVQ 256(R2), F3
+	FMOVQ 96(R2), F2
+	FMOVQ 112(R2), F3
 	WORD $0x4fa4e845 // sdot v5.4s, v2.16b, v4.4b[3]
 	WORD $0x4fa4e866 // sdot v6.4s, v3.16b, v4.4b[3]
 	FMOVQ 128(R2), F2
+	FMOVQ 144(R2), F3
+	FMOVQ 16(R3), F4
+	WORD $0x4f84e045 // sdot v5.4s, v2.16b, v4.4b[0]
+	WORD $0x4f84e066 // sdot v6.4s, v3.16b, v4.4b[0]
+	FMOVQ 160(R2), F2
+	FMOVQ 176(R2), F3
+	WORD $0x4fa4e045 // sdot v5.4s, v2.16b, v4.4b[1]
+	WORD $0x4fa4e066 // sdot v6.4s, v3.16b, v4.4b[1]
+	FMOVQ 192(R2), F2
+	FMOVQ 208(R2), F3
+	WORD $0x4f84e845 // sdot v5.4s, v2.16b, v4.4b[2]
+	WORD $0x4f84e866 // sdot v6.4s, v3.16b, v4.4b[2]
+	FMOVQ 224(R2), F2
+	FMOVQ 240(R2), F3
+	WORD $0x4fa4e845 // sdot v5.4s, v2.16b, v4.4b[3]
+	WORD $0x4fa4e866 // sdot v6.4s, v3.16b, v4.4b[3]
+	FMOVQ 256(R2), F2
 	FMOVQ 272(R2), F3
 	FMOVS 32(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -3126,7 +3151,7 @@ label3:
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	ADD $288, R2
 	ADD $44, R3
-	SUBS $1, R4
+	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -3137,13 +3162,14 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ80x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ80x2x2(SB), NOSPLIT, $0-56
+// func sdotTileQ80x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ80x2x2(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	MOVD panel+16(FP), R3
+	MOVD next+56(FP), R5
 	PCALIGN $32
 label1:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -3160,11 +3186,11 @@ label1:
 	FMOVQ 16(R2), F3
 label2:
 	MOVD x+24(FP), R4
-	MOVD blocks+32(FP), R5
+	MOVD blocks+32(FP), R6
 	PCALIGN $32
 label3:
 	FMOVQ 0(R3), F4
-	FMOVQ 144(R3), F5
+	FMOVQ 16(R3), F5
 	FMOVQ 0(R4), F6
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
@@ -3175,51 +3201,51 @@ label3:
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f89e0ab // sdot v11.4s, v5.16b, v9.4b[0]
-	FMOVQ 16(R3), F4
-	FMOVQ 160(R3), F5
+	FMOVQ 32(R3), F4
+	FMOVQ 48(R3), F5
 	WORD $0x4fa6e087 // sdot v7.4s, v4.16b, v6.4b[1]
 	WORD $0x4fa6e0a8 // sdot v8.4s, v5.16b, v6.4b[1]
 	WORD $0x4fa9e08a // sdot v10.4s, v4.16b, v9.4b[1]
 	WORD $0x4fa9e0ab // sdot v11.4s, v5.16b, v9.4b[1]
-	FMOVQ 32(R3), F4
-	FMOVQ 176(R3), F5
+	FMOVQ 64(R3), F4
+	FMOVQ 80(R3), F5
 	WORD $0x4f86e887 // sdot v7.4s, v4.16b, v6.4b[2]
 	WORD $0x4f86e8a8 // sdot v8.4s, v5.16b, v6.4b[2]
 	WORD $0x4f89e88a // sdot v10.4s, v4.16b, v9.4b[2]
 	WORD $0x4f89e8ab // sdot v11.4s, v5.16b, v9.4b[2]
-	FMOVQ 48(R3), F4
-	FMOVQ 192(R3), F5
+	FMOVQ 96(R3), F4
+	FMOVQ 112(R3), F5
 	WORD $0x4fa6e887 // sdot v7.4s, v4.16b, v6.4b[3]
 	WORD $0x4fa6e8a8 // sdot v8.4s, v5.16b, v6.4b[3]
 	WORD $0x4fa9e88a // sdot v10.4s, v4.16b, v9.4b[3]
 	WORD $0x4fa9e8ab // sdot v11.4s, v5.16b, v9.4b[3]
-	FMOVQ 64(R3), F4
-	FMOVQ 208(R3), F5
+	FMOVQ 128(R3), F4
+	FMOVQ 144(R3), F5
 	FMOVQ 16(R4), F6
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
 	FMOVQ 60(R4), F9
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x4f89e0ab // sdot v11.4s, v5.16b, v9.4b[0]
-	FMOVQ 80(R3), F4
-	FMOVQ 224(R3), F5
+	FMOVQ 160(R3), F4
+	FMOVQ 176(R3), F5
 	WORD $0x4fa6e087 // sdot v7.4s, v4.16b, v6.4b[1]
 	WORD $0x4fa6e0a8 // sdot v8.4s, v5.16b, v6.4b[1]
 	WORD $0x4fa9e08a // sdot v10.4s, v4.16b, v9.4b[1]
 	WORD $0x4fa9e0ab // sdot v11.4s, v5.16b, v9.4b[1]
-	FMOVQ 96(R3), F4
-	FMOVQ 240(R3), F5
+	FMOVQ 192(R3), F4
+	FMOVQ 208(R3), F5
 	WORD $0x4f86e887 // sdot v7.4s, v4.16b, v6.4b[2]
 	WORD $0x4f86e8a8 // sdot v8.4s, v5.16b, v6.4b[2]
 	WORD $0x4f89e88a // sdot v10.4s, v4.16b, v9.4b[2]
 	WORD $0x4f89e8ab // sdot v11.4s, v5.16b, v9.4b[2]
-	FMOVQ 112(R3), F4
-	FMOVQ 256(R3), F5
+	FMOVQ 224(R3), F4
+	FMOVQ 240(R3), F5
 	WORD $0x4fa6e887 // sdot v7.4s, v4.16b, v6.4b[3]
 	WORD $0x4fa6e8a8 // sdot v8.4s, v5.16b, v6.4b[3]
 	WORD $0x4fa9e88a // sdot v10.4s, v4.16b, v9.4b[3]
 	WORD $0x4fa9e8ab // sdot v11.4s, v5.16b, v9.4b[3]
-	FMOVQ 128(R3), F4
+	FMOVQ 256(R3), F4
 	FMOVQ 272(R3), F5
 	FMOVS 32(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -3239,7 +3265,7 @@ label3:
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	ADD $288, R3
 	ADD $88, R4
-	SUBS $1, R5
+	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -3253,14 +3279,15 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ80x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ80x2x3(SB), NOSPLIT, $0-56
+// func sdotTileQ80x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ80x2x3(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	MOVD panel+16(FP), R4
+	MOVD next+56(FP), R6
 	PCALIGN $32
 label1:
 	WORD $0x6f00e406 // movi v6.2d, #0
@@ -3281,11 +3308,11 @@ label1:
 	FMOVQ 16(R3), F5
 label2:
 	MOVD x+24(FP), R5
-	MOVD blocks+32(FP), R6
+	MOVD blocks+32(FP), R7
 	PCALIGN $32
 label3:
 	FMOVQ 0(R4), F6
-	FMOVQ 144(R4), F7
+	FMOVQ 16(R4), F7
 	FMOVQ 0(R5), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
@@ -3301,32 +3328,32 @@ label3:
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x4f8ee0f0 // sdot v16.4s, v7.16b, v14.4b[0]
-	FMOVQ 16(R4), F6
-	FMOVQ 160(R4), F7
+	FMOVQ 32(R4), F6
+	FMOVQ 48(R4), F7
 	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
 	WORD $0x4fa8e0ea // sdot v10.4s, v7.16b, v8.4b[1]
 	WORD $0x4fabe0cc // sdot v12.4s, v6.16b, v11.4b[1]
 	WORD $0x4fabe0ed // sdot v13.4s, v7.16b, v11.4b[1]
 	WORD $0x4faee0cf // sdot v15.4s, v6.16b, v14.4b[1]
 	WORD $0x4faee0f0 // sdot v16.4s, v7.16b, v14.4b[1]
-	FMOVQ 32(R4), F6
-	FMOVQ 176(R4), F7
+	FMOVQ 64(R4), F6
+	FMOVQ 80(R4), F7
 	WORD $0x4f88e8c9 // sdot v9.4s, v6.16b, v8.4b[2]
 	WORD $0x4f88e8ea // sdot v10.4s, v7.16b, v8.4b[2]
 	WORD $0x4f8be8cc // sdot v12.4s, v6.16b, v11.4b[2]
 	WORD $0x4f8be8ed // sdot v13.4s, v7.16b, v11.4b[2]
 	WORD $0x4f8ee8cf // sdot v15.4s, v6.16b, v14.4b[2]
 	WORD $0x4f8ee8f0 // sdot v16.4s, v7.16b, v14.4b[2]
-	FMOVQ 48(R4), F6
-	FMOVQ 192(R4), F7
+	FMOVQ 96(R4), F6
+	FMOVQ 112(R4), F7
 	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
 	WORD $0x4fa8e8ea // sdot v10.4s, v7.16b, v8.4b[3]
 	WORD $0x4fabe8cc // sdot v12.4s, v6.16b, v11.4b[3]
 	WORD $0x4fabe8ed // sdot v13.4s, v7.16b, v11.4b[3]
 	WORD $0x4faee8cf // sdot v15.4s, v6.16b, v14.4b[3]
 	WORD $0x4faee8f0 // sdot v16.4s, v7.16b, v14.4b[3]
-	FMOVQ 64(R4), F6
-	FMOVQ 208(R4), F7
+	FMOVQ 128(R4), F6
+	FMOVQ 144(R4), F7
 	FMOVQ 16(R5), F8
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
 	WORD $0x4f88e0ea // sdot v10.4s, v7.16b, v8.4b[0]
@@ -3336,31 +3363,31 @@ label3:
 	FMOVQ 104(R5), F14
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x4f8ee0f0 // sdot v16.4s, v7.16b, v14.4b[0]
-	FMOVQ 80(R4), F6
-	FMOVQ 224(R4), F7
+	FMOVQ 160(R4), F6
+	FMOVQ 176(R4), F7
 	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
 	WORD $0x4fa8e0ea // sdot v10.4s, v7.16b, v8.4b[1]
 	WORD $0x4fabe0cc // sdot v12.4s, v6.16b, v11.4b[1]
 	WORD $0x4fabe0ed // sdot v13.4s, v7.16b, v11.4b[1]
 	WORD $0x4faee0cf // sdot v15.4s, v6.16b, v14.4b[1]
 	WORD $0x4faee0f0 // sdot v16.4s, v7.16b, v14.4b[1]
-	FMOVQ 96(R4), F6
-	FMOVQ 240(R4), F7
+	FMOVQ 192(R4), F6
+	FMOVQ 208(R4), F7
 	WORD $0x4f88e8c9 // sdot v9.4s, v6.16b, v8.4b[2]
 	WORD $0x4f88e8ea // sdot v10.4s, v7.16b, v8.4b[2]
 	WORD $0x4f8be8cc // sdot v12.4s, v6.16b, v11.4b[2]
 	WORD $0x4f8be8ed // sdot v13.4s, v7.16b, v11.4b[2]
 	WORD $0x4f8ee8cf // sdot v15.4s, v6.16b, v14.4b[2]
 	WORD $0x4f8ee8f0 // sdot v16.4s, v7.16b, v14.4b[2]
-	FMOVQ 112(R4), F6
-	FMOVQ 256(R4), F7
+	FMOVQ 224(R4), F6
+	FMOVQ 240(R4), F7
 	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
 	WORD $0x4fa8e8ea // sdot v10.4s, v7.16b, v8.4b[3]
 	WORD $0x4fabe8cc // sdot v12.4s, v6.16b, v11.4b[3]
 	WORD $0x4fabe8ed // sdot v13.4s, v7.16b, v11.4b[3]
 	WORD $0x4faee8cf // sdot v15.4s, v6.16b, v14.4b[3]
 	WORD $0x4faee8f0 // sdot v16.4s, v7.16b, v14.4b[3]
-	FMOVQ 128(R4), F6
+	FMOVQ 256(R4), F6
 	FMOVQ 272(R4), F7
 	FMOVS 32(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
@@ -3388,7 +3415,7 @@ label3:
 	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
 	ADD $288, R4
 	ADD $132, R5
-	SUBS $1, R6
+	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -3405,8 +3432,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ80x2x4(SB), NOSPLIT, $0-56
+// func sdotTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ80x2x4(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -3414,6 +3441,7 @@ TEXT ·sdotTileQ80x2x4(SB), NOSPLIT, $0-56
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	MOVD panel+16(FP), R5
+	MOVD next+56(FP), R7
 	PCALIGN $32
 label1:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -3438,11 +3466,11 @@ label1:
 	FMOVQ 16(R4), F7
 label2:
 	MOVD x+24(FP), R6
-	MOVD blocks+32(FP), R7
+	MOVD blocks+32(FP), R8
 	PCALIGN $32
 label3:
 	FMOVQ 0(R5), F8
-	FMOVQ 144(R5), F9
+	FMOVQ 16(R5), F9
 	FMOVQ 0(R6), F10
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
@@ -3463,8 +3491,8 @@ label3:
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4f93e135 // sdot v21.4s, v9.16b, v19.4b[0]
-	FMOVQ 16(R5), F8
-	FMOVQ 160(R5), F9
+	FMOVQ 32(R5), F8
+	FMOVQ 48(R5), F9
 	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
 	WORD $0x4faae12c // sdot v12.4s, v9.16b, v10.4b[1]
 	WORD $0x4fade10e // sdot v14.4s, v8.16b, v13.4b[1]
@@ -3473,8 +3501,8 @@ label3:
 	WORD $0x4fb0e132 // sdot v18.4s, v9.16b, v16.4b[1]
 	WORD $0x4fb3e114 // sdot v20.4s, v8.16b, v19.4b[1]
 	WORD $0x4fb3e135 // sdot v21.4s, v9.16b, v19.4b[1]
-	FMOVQ 32(R5), F8
-	FMOVQ 176(R5), F9
+	FMOVQ 64(R5), F8
+	FMOVQ 80(R5), F9
 	WORD $0x4f8ae90b // sdot v11.4s, v8.16b, v10.4b[2]
 	WORD $0x4f8ae92c // sdot v12.4s, v9.16b, v10.4b[2]
 	WORD $0x4f8de90e // sdot v14.4s, v8.16b, v13.4b[2]
@@ -3483,8 +3511,8 @@ label3:
 	WORD $0x4f90e932 // sdot v18.4s, v9.16b, v16.4b[2]
 	WORD $0x4f93e914 // sdot v20.4s, v8.16b, v19.4b[2]
 	WORD $0x4f93e935 // sdot v21.4s, v9.16b, v19.4b[2]
-	FMOVQ 48(R5), F8
-	FMOVQ 192(R5), F9
+	FMOVQ 96(R5), F8
+	FMOVQ 112(R5), F9
 	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
 	WORD $0x4faae92c // sdot v12.4s, v9.16b, v10.4b[3]
 	WORD $0x4fade90e // sdot v14.4s, v8.16b, v13.4b[3]
@@ -3493,8 +3521,8 @@ label3:
 	WORD $0x4fb0e932 // sdot v18.4s, v9.16b, v16.4b[3]
 	WORD $0x4fb3e914 // sdot v20.4s, v8.16b, v19.4b[3]
 	WORD $0x4fb3e935 // sdot v21.4s, v9.16b, v19.4b[3]
-	FMOVQ 64(R5), F8
-	FMOVQ 208(R5), F9
+	FMOVQ 128(R5), F8
+	FMOVQ 144(R5), F9
 	FMOVQ 16(R6), F10
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
@@ -3507,8 +3535,8 @@ label3:
 	FMOVQ 148(R6), F19
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x4f93e135 // sdot v21.4s, v9.16b, v19.4b[0]
-	FMOVQ 80(R5), F8
-	FMOVQ 224(R5), F9
+	FMOVQ 160(R5), F8
+	FMOVQ 176(R5), F9
 	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
 	WORD $0x4faae12c // sdot v12.4s, v9.16b, v10.4b[1]
 	WORD $0x4fade10e // sdot v14.4s, v8.16b, v13.4b[1]
@@ -3517,8 +3545,8 @@ label3:
 	WORD $0x4fb0e132 // sdot v18.4s, v9.16b, v16.4b[1]
 	WORD $0x4fb3e114 // sdot v20.4s, v8.16b, v19.4b[1]
 	WORD $0x4fb3e135 // sdot v21.4s, v9.16b, v19.4b[1]
-	FMOVQ 96(R5), F8
-	FMOVQ 240(R5), F9
+	FMOVQ 192(R5), F8
+	FMOVQ 208(R5), F9
 	WORD $0x4f8ae90b // sdot v11.4s, v8.16b, v10.4b[2]
 	WORD $0x4f8ae92c // sdot v12.4s, v9.16b, v10.4b[2]
 	WORD $0x4f8de90e // sdot v14.4s, v8.16b, v13.4b[2]
@@ -3527,8 +3555,8 @@ label3:
 	WORD $0x4f90e932 // sdot v18.4s, v9.16b, v16.4b[2]
 	WORD $0x4f93e914 // sdot v20.4s, v8.16b, v19.4b[2]
 	WORD $0x4f93e935 // sdot v21.4s, v9.16b, v19.4b[2]
-	FMOVQ 112(R5), F8
-	FMOVQ 256(R5), F9
+	FMOVQ 224(R5), F8
+	FMOVQ 240(R5), F9
 	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
 	WORD $0x4faae92c // sdot v12.4s, v9.16b, v10.4b[3]
 	WORD $0x4fade90e // sdot v14.4s, v8.16b, v13.4b[3]
@@ -3537,7 +3565,7 @@ label3:
 	WORD $0x4fb0e932 // sdot v18.4s, v9.16b, v16.4b[3]
 	WORD $0x4fb3e914 // sdot v20.4s, v8.16b, v19.4b[3]
 	WORD $0x4fb3e935 // sdot v21.4s, v9.16b, v19.4b[3]
-	FMOVQ 128(R5), F8
+	FMOVQ 256(R5), F8
 	FMOVQ 272(R5), F9
 	FMOVS 32(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
@@ -3573,7 +3601,7 @@ label3:
 	WORD $0x4e35cd27 // fmla v7.4s, v9.4s, v21.4s
 	ADD $288, R5
 	ADD $176, R6
-	SUBS $1, R7
+	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -3593,23 +3621,23 @@ label3:
 	BGT label1
 	RET
 
-// func sdotVectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorQ80(SB), NOSPLIT, $0-56
+// func sdotVectorQ80x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorQ80x1(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R19
 	FMOVQ 32(R19), F9
 	FMOVQ 176(R19), F10
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $1, R7
@@ -3677,19 +3705,22 @@ label3:
 	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -3734,28 +3765,28 @@ label2:
 	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
 	FMOVQ F7, 0(R5)
 	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
-	FMOVQ F3, 64(R5)
+	FMOVQ F3, 128(R5)
 	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
-	FMOVQ F5, 16(R5)
+	FMOVQ F5, 32(R5)
 	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
-	FMOVQ F3, 80(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 32(R5)
+	FMOVQ F4, 64(R5)
 	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
-	FMOVQ F3, 96(R5)
+	FMOVQ F3, 192(R5)
 	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 48(R5)
+	FMOVQ F4, 96(R5)
 	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
-	FMOVQ F3, 112(R5)
+	FMOVQ F3, 224(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -3766,7 +3797,7 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $18, R1
 	ADD $18, R2
 	ADD $18, R3
@@ -3776,23 +3807,23 @@ label2:
 	BGT label1
 	RET
 
-// func sdotVectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorIQ4NL(SB), NOSPLIT, $0-56
+// func sdotVectorIQ4NLx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorIQ4NLx1(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R19
 	FMOVQ 32(R19), F11
 	FMOVQ 192(R19), F12
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eab1d60 // orr v0.16b, v11.16b, v11.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $3, R7
@@ -3868,19 +3899,22 @@ label3:
 	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -3951,28 +3985,28 @@ label1:
 	FMOVQ F7, 0(R5)
 	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
 	PRFM 408(R2), PLDL1KEEP
-	FMOVQ F3, 64(R5)
+	FMOVQ F3, 128(R5)
 	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
-	FMOVQ F5, 16(R5)
+	FMOVQ F5, 32(R5)
 	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
-	FMOVQ F3, 80(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 32(R5)
+	FMOVQ F4, 64(R5)
 	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
-	FMOVQ F3, 96(R5)
+	FMOVQ F3, 192(R5)
 	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 48(R5)
+	FMOVQ F4, 96(R5)
 	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
-	FMOVQ F3, 112(R5)
+	FMOVQ F3, 224(R5)
 	FMOVQ 16(R13), F1
 	FMOVQ 0(R13), F2
 	WORD $0x6f340442 // ushr v2.4s, v2.4s, #12
@@ -3983,7 +4017,7 @@ label1:
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $288, R5
 	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 24(R1), F2
@@ -4006,28 +4040,28 @@ label1:
 	FMOVQ F7, 0(R5)
 	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
 	PRFM 408(R4), PLDL1KEEP
-	FMOVQ F3, 64(R5)
+	FMOVQ F3, 128(R5)
 	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
-	FMOVQ F5, 16(R5)
+	FMOVQ F5, 32(R5)
 	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
-	FMOVQ F3, 80(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 32(R5)
+	FMOVQ F4, 64(R5)
 	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
-	FMOVQ F3, 96(R5)
+	FMOVQ F3, 192(R5)
 	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 48(R5)
+	FMOVQ F4, 96(R5)
 	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
-	FMOVQ F3, 112(R5)
+	FMOVQ F3, 224(R5)
 	FMOVQ 16(R13), F1
 	FMOVQ 0(R13), F2
 	WORD $0x6f3c0421 // ushr v1.4s, v1.4s, #4
@@ -4039,7 +4073,7 @@ label1:
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $288, R5
 	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 40(R1), F2
@@ -4062,28 +4096,28 @@ label1:
 	FMOVQ F7, 0(R5)
 	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
 	PRFM 472(R2), PLDL1KEEP
-	FMOVQ F3, 64(R5)
+	FMOVQ F3, 128(R5)
 	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
-	FMOVQ F5, 16(R5)
+	FMOVQ F5, 32(R5)
 	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
-	FMOVQ F3, 80(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 32(R5)
+	FMOVQ F4, 64(R5)
 	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
-	FMOVQ F3, 96(R5)
+	FMOVQ F3, 192(R5)
 	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 48(R5)
+	FMOVQ F4, 96(R5)
 	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
-	FMOVQ F3, 112(R5)
+	FMOVQ F3, 224(R5)
 	FMOVQ 16(R13), F1
 	FMOVQ 0(R13), F2
 	WORD $0x6f380421 // ushr v1.4s, v1.4s, #8
@@ -4095,7 +4129,7 @@ label1:
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $288, R5
 	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 56(R1), F2
@@ -4118,28 +4152,28 @@ label1:
 	FMOVQ F7, 0(R5)
 	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
 	PRFM 472(R4), PLDL1KEEP
-	FMOVQ F3, 64(R5)
+	FMOVQ F3, 128(R5)
 	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
-	FMOVQ F5, 16(R5)
+	FMOVQ F5, 32(R5)
 	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
-	FMOVQ F3, 80(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 32(R5)
+	FMOVQ F4, 64(R5)
 	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
-	FMOVQ F3, 96(R5)
+	FMOVQ F3, 192(R5)
 	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 48(R5)
+	FMOVQ F4, 96(R5)
 	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
-	FMOVQ F3, 112(R5)
+	FMOVQ F3, 224(R5)
 	FMOVQ 16(R13), F1
 	FMOVQ 0(R13), F2
 	WORD $0x6f340421 // ushr v1.4s, v1.4s, #12
@@ -4151,7 +4185,7 @@ label1:
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $288, R5
 	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 72(R1), F2
@@ -4174,28 +4208,28 @@ label1:
 	FMOVQ F7, 0(R5)
 	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
 	PRFM 536(R2), PLDL1KEEP
-	FMOVQ F3, 64(R5)
+	FMOVQ F3, 128(R5)
 	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
-	FMOVQ F5, 16(R5)
+	FMOVQ F5, 32(R5)
 	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
-	FMOVQ F3, 80(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 32(R5)
+	FMOVQ F4, 64(R5)
 	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
-	FMOVQ F3, 96(R5)
+	FMOVQ F3, 192(R5)
 	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 48(R5)
+	FMOVQ F4, 96(R5)
 	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
-	FMOVQ F3, 112(R5)
+	FMOVQ F3, 224(R5)
 	FMOVQ 16(R13), F1
 	FMOVQ 0(R13), F2
 	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
@@ -4207,7 +4241,7 @@ label1:
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $288, R5
 	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 88(R1), F2
@@ -4230,28 +4264,28 @@ label1:
 	FMOVQ F7, 0(R5)
 	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
 	PRFM 536(R4), PLDL1KEEP
-	FMOVQ F3, 64(R5)
+	FMOVQ F3, 128(R5)
 	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
-	FMOVQ F5, 16(R5)
+	FMOVQ F5, 32(R5)
 	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
-	FMOVQ F3, 80(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 32(R5)
+	FMOVQ F4, 64(R5)
 	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
-	FMOVQ F3, 96(R5)
+	FMOVQ F3, 192(R5)
 	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 48(R5)
+	FMOVQ F4, 96(R5)
 	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
-	FMOVQ F3, 112(R5)
+	FMOVQ F3, 224(R5)
 	FMOVQ 16(R13), F1
 	FMOVQ 0(R13), F2
 	WORD $0x6f2c0421 // ushr v1.4s, v1.4s, #20
@@ -4263,7 +4297,7 @@ label1:
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $288, R5
 	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 104(R1), F2
@@ -4284,28 +4318,28 @@ label1:
 	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
 	FMOVQ F7, 0(R5)
 	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
-	FMOVQ F3, 64(R5)
+	FMOVQ F3, 128(R5)
 	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
-	FMOVQ F5, 16(R5)
+	FMOVQ F5, 32(R5)
 	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
-	FMOVQ F3, 80(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 32(R5)
+	FMOVQ F4, 64(R5)
 	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
-	FMOVQ F3, 96(R5)
+	FMOVQ F3, 192(R5)
 	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 48(R5)
+	FMOVQ F4, 96(R5)
 	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
-	FMOVQ F3, 112(R5)
+	FMOVQ F3, 224(R5)
 	FMOVQ 16(R13), F1
 	FMOVQ 0(R13), F2
 	WORD $0x6f280421 // ushr v1.4s, v1.4s, #24
@@ -4317,7 +4351,7 @@ label1:
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $288, R5
 	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 120(R1), F2
@@ -4338,28 +4372,28 @@ label1:
 	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
 	FMOVQ F7, 0(R5)
 	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
-	FMOVQ F3, 64(R5)
+	FMOVQ F3, 128(R5)
 	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
-	FMOVQ F5, 16(R5)
+	FMOVQ F5, 32(R5)
 	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
-	FMOVQ F3, 80(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 32(R5)
+	FMOVQ F4, 64(R5)
 	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
-	FMOVQ F3, 96(R5)
+	FMOVQ F3, 192(R5)
 	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 48(R5)
+	FMOVQ F4, 96(R5)
 	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
-	FMOVQ F3, 112(R5)
+	FMOVQ F3, 224(R5)
 	FMOVQ 16(R13), F1
 	FMOVQ 0(R13), F2
 	WORD $0x6f240421 // ushr v1.4s, v1.4s, #28
@@ -4371,7 +4405,7 @@ label1:
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $136, R1
 	ADD $136, R2
 	ADD $136, R3
@@ -4381,8 +4415,8 @@ label1:
 	BGT label1
 	RET
 
-// func sdotVectorIQ4XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorIQ4XS(SB), $96-56
+// func sdotVectorIQ4XSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorIQ4XSx1(SB), $96-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 192(R19), F11
@@ -4390,18 +4424,18 @@ TEXT ·sdotVectorIQ4XS(SB), $96-56
 	FMOVQ 224(R19), F13
 	FMOVQ 240(R19), F14
 	FMOVQ 32(R19), F15
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 0(R1), F2
@@ -4936,19 +4970,22 @@ label2:
 	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -4995,28 +5032,28 @@ label2:
 	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
 	FMOVQ F7, 0(R5)
 	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
-	FMOVQ F3, 64(R5)
+	FMOVQ F3, 128(R5)
 	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
-	FMOVQ F5, 16(R5)
+	FMOVQ F5, 32(R5)
 	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
-	FMOVQ F3, 80(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 32(R5)
+	FMOVQ F4, 64(R5)
 	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
-	FMOVQ F3, 96(R5)
+	FMOVQ F3, 192(R5)
 	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 48(R5)
+	FMOVQ F4, 96(R5)
 	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
-	FMOVQ F3, 112(R5)
+	FMOVQ F3, 224(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -5030,7 +5067,7 @@ label2:
 	WORD $0x4e2b1c21 // and v1.16b, v1.16b, v11.16b
 	WORD $0x6e6a2c21 // uqsub v1.8h, v1.8h, v10.8h
 	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
-	FMOVQ F1, 128(R5)
+	FMOVQ F1, 256(R5)
 	ADD $17, R1
 	ADD $17, R2
 	ADD $17, R3
@@ -5040,26 +5077,26 @@ label2:
 	BGT label1
 	RET
 
-// func sdotVectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorMXFP4(SB), NOSPLIT, $0-56
+// func sdotVectorMXFP4x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorMXFP4x1(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R19
 	FMOVQ 32(R19), F11
 	FMOVQ 160(R19), F12
 	FMOVQ 256(R19), F13
 	FMOVQ 272(R19), F14
 	FMOVQ 288(R19), F15
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eab1d60 // orr v0.16b, v11.16b, v11.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $3, R7
@@ -5143,19 +5180,22 @@ label3:
 	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -5198,33 +5238,33 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ F2, 0(R13)
 	WORD $0x4e070082 // tbl v2.16b, {v4.16b}, v7.16b
-	FMOVQ F2, 1280(R5)
+	FMOVQ F2, 2560(R5)
 	WORD $0x4e080084 // tbl v4.16b, {v4.16b}, v8.16b
-	FMOVQ F4, 1296(R5)
+	FMOVQ F4, 2592(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ F2, 16(R13)
 	WORD $0x4e070062 // tbl v2.16b, {v3.16b}, v7.16b
-	FMOVQ F2, 1312(R5)
+	FMOVQ F2, 2624(R5)
 	WORD $0x4e080063 // tbl v3.16b, {v3.16b}, v8.16b
-	FMOVQ F3, 1328(R5)
+	FMOVQ F3, 2656(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ F2, 32(R13)
 	WORD $0x4e0700a2 // tbl v2.16b, {v5.16b}, v7.16b
-	FMOVQ F2, 1344(R5)
+	FMOVQ F2, 2688(R5)
 	WORD $0x4e0800a5 // tbl v5.16b, {v5.16b}, v8.16b
-	FMOVQ F5, 1360(R5)
+	FMOVQ F5, 2720(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ F2, 48(R13)
 	WORD $0x4e070022 // tbl v2.16b, {v1.16b}, v7.16b
-	FMOVQ F2, 1376(R5)
+	FMOVQ F2, 2752(R5)
 	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
-	FMOVQ F1, 1392(R5)
+	FMOVQ F1, 2784(R5)
 	FMOVQ 16(R1), F1
 	FMOVQ 16(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -5242,61 +5282,61 @@ label1:
 	FMOVQ F2, 0(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
-	FMOVQ F2, 64(R5)
+	FMOVQ F2, 128(R5)
 	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
-	FMOVQ F2, 16(R5)
-	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
 	FMOVQ F2, 32(R5)
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
+	FMOVQ F2, 64(R5)
 	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
-	FMOVQ F2, 48(R5)
+	FMOVQ F2, 96(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 320(R2), PLDL1KEEP
-	FMOVQ F2, 160(R5)
+	FMOVQ F2, 320(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
-	FMOVQ F2, 224(R5)
+	FMOVQ F2, 448(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 176(R5)
+	FMOVQ F2, 352(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 192(R5)
+	FMOVQ F2, 384(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 208(R5)
+	FMOVQ F2, 416(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 320(R3), PLDL1KEEP
-	FMOVQ F2, 320(R5)
+	FMOVQ F2, 640(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
-	FMOVQ F2, 384(R5)
+	FMOVQ F2, 768(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 336(R5)
+	FMOVQ F2, 672(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 352(R5)
+	FMOVQ F2, 704(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 368(R5)
+	FMOVQ F2, 736(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 320(R4), PLDL1KEEP
-	FMOVQ F2, 480(R5)
+	FMOVQ F2, 960(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
-	FMOVQ F2, 544(R5)
+	FMOVQ F2, 1088(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 496(R5)
+	FMOVQ F2, 992(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 512(R5)
+	FMOVQ F2, 1024(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 528(R5)
+	FMOVQ F2, 1056(R5)
 	FMOVQ 32(R1), F1
 	FMOVQ 32(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -5311,64 +5351,64 @@ label1:
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
 	PRFM 384(R1), PLDL1KEEP
-	FMOVQ F2, 80(R5)
+	FMOVQ F2, 160(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	FMOVQ F2, 144(R5)
+	FMOVQ F2, 288(R5)
 	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
-	FMOVQ F2, 96(R5)
+	FMOVQ F2, 192(R5)
 	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
-	FMOVQ F2, 112(R5)
+	FMOVQ F2, 224(R5)
 	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
-	FMOVQ F2, 128(R5)
+	FMOVQ F2, 256(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 384(R2), PLDL1KEEP
-	FMOVQ F2, 240(R5)
+	FMOVQ F2, 480(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
-	FMOVQ F2, 304(R5)
+	FMOVQ F2, 608(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 256(R5)
+	FMOVQ F2, 512(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 272(R5)
+	FMOVQ F2, 544(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 288(R5)
+	FMOVQ F2, 576(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 384(R3), PLDL1KEEP
-	FMOVQ F2, 400(R5)
+	FMOVQ F2, 800(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	FMOVQ F2, 464(R5)
+	FMOVQ F2, 928(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 416(R5)
+	FMOVQ F2, 832(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 432(R5)
+	FMOVQ F2, 864(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 448(R5)
+	FMOVQ F2, 896(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 384(R4), PLDL1KEEP
-	FMOVQ F2, 560(R5)
+	FMOVQ F2, 1120(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
-	FMOVQ F2, 624(R5)
+	FMOVQ F2, 1248(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 576(R5)
+	FMOVQ F2, 1152(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 592(R5)
+	FMOVQ F2, 1184(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 608(R5)
+	FMOVQ F2, 1216(R5)
 	FMOVQ 48(R1), F1
 	FMOVQ 48(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -5382,61 +5422,61 @@ label1:
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
-	FMOVQ F2, 640(R5)
+	FMOVQ F2, 1280(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
-	FMOVQ F2, 704(R5)
+	FMOVQ F2, 1408(R5)
 	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
-	FMOVQ F2, 656(R5)
+	FMOVQ F2, 1312(R5)
 	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
-	FMOVQ F2, 672(R5)
+	FMOVQ F2, 1344(R5)
 	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
-	FMOVQ F2, 688(R5)
+	FMOVQ F2, 1376(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 800(R5)
+	FMOVQ F2, 1600(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
-	FMOVQ F2, 864(R5)
+	FMOVQ F2, 1728(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 816(R5)
+	FMOVQ F2, 1632(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 832(R5)
+	FMOVQ F2, 1664(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 848(R5)
+	FMOVQ F2, 1696(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 960(R5)
+	FMOVQ F2, 1920(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
-	FMOVQ F2, 1024(R5)
+	FMOVQ F2, 2048(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 976(R5)
+	FMOVQ F2, 1952(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 992(R5)
+	FMOVQ F2, 1984(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1008(R5)
+	FMOVQ F2, 2016(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1120(R5)
+	FMOVQ F2, 2240(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
-	FMOVQ F2, 1184(R5)
+	FMOVQ F2, 2368(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1136(R5)
+	FMOVQ F2, 2272(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1152(R5)
+	FMOVQ F2, 2304(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1168(R5)
+	FMOVQ F2, 2336(R5)
 	FMOVQ 64(R1), F1
 	FMOVQ 64(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -5450,61 +5490,61 @@ label1:
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
-	FMOVQ F2, 720(R5)
+	FMOVQ F2, 1440(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	FMOVQ F2, 784(R5)
+	FMOVQ F2, 1568(R5)
 	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
-	FMOVQ F2, 736(R5)
+	FMOVQ F2, 1472(R5)
 	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
-	FMOVQ F2, 752(R5)
+	FMOVQ F2, 1504(R5)
 	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
-	FMOVQ F2, 768(R5)
+	FMOVQ F2, 1536(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 880(R5)
+	FMOVQ F2, 1760(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
-	FMOVQ F2, 944(R5)
+	FMOVQ F2, 1888(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 896(R5)
+	FMOVQ F2, 1792(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 912(R5)
+	FMOVQ F2, 1824(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 928(R5)
+	FMOVQ F2, 1856(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1040(R5)
+	FMOVQ F2, 2080(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	FMOVQ F2, 1104(R5)
+	FMOVQ F2, 2208(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1056(R5)
+	FMOVQ F2, 2112(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1072(R5)
+	FMOVQ F2, 2144(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1088(R5)
+	FMOVQ F2, 2176(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1200(R5)
+	FMOVQ F2, 2400(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
-	FMOVQ F2, 1264(R5)
+	FMOVQ F2, 2528(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1216(R5)
+	FMOVQ F2, 2432(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1232(R5)
+	FMOVQ F2, 2464(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1248(R5)
+	FMOVQ F2, 2496(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 80(R1), R20
 	VMOV R20, V1.H[0]
@@ -5525,8 +5565,8 @@ label1:
 	MOVHU 82(R4), R20
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	FMOVQ F1, 1408(R5)
-	FMOVQ F2, 1424(R5)
+	FMOVQ F1, 2816(R5)
+	FMOVQ F2, 2848(R5)
 	ADD $84, R1
 	ADD $84, R2
 	ADD $84, R3
@@ -5536,12 +5576,13 @@ label1:
 	BGT label1
 	RET
 
-// func sdotTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ2Kx2x1(SB), NOSPLIT, $0-56
+// func sdotTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ2Kx2x1(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	MOVD panel+16(FP), R2
+	MOVD next+56(FP), R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -5554,84 +5595,132 @@ label1:
 	FMOVQ 16(R1), F3
 label2:
 	MOVD x+24(FP), R3
-	MOVD blocks+32(FP), R4
+	MOVD blocks+32(FP), R5
 	PCALIGN $32
 label3:
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x4ea41c80 // orr v0.16b, v4.16b, v4.16b
 	WORD $0x4ea41c81 // orr v1.16b, v4.16b, v4.16b
-	MOVD R2, R5
-	MOVD R3, R6
-	MOVD $64, R9
+	MOVD R2, R6
+	MOVD R3, R7
+	MOVD $64, R10
 	PCALIGN $32
 label4:
-	FMOVQ 0(R5), F4
-	FMOVQ 1440(R5), F5
-	FMOVQ 0(R6), F6
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 0(R7), F6
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 16(R5), F4
-	FMOVQ 1456(R5), F5
+	FMOVQ 32(R6), F4
+	FMOVQ 48(R6), F5
 	WORD $0x4fa6e087 // sdot v7.4s, v4.16b, v6.4b[1]
 	WORD $0x4fa6e0a8 // sdot v8.4s, v5.16b, v6.4b[1]
-	FMOVQ 32(R5), F4
-	FMOVQ 1472(R5), F5
+	FMOVQ 64(R6), F4
+	FMOVQ 80(R6), F5
 	WORD $0x4f86e887 // sdot v7.4s, v4.16b, v6.4b[2]
 	WORD $0x4f86e8a8 // sdot v8.4s, v5.16b, v6.4b[2]
-	FMOVQ 48(R5), F4
-	FMOVQ 1488(R5), F5
+	FMOVQ 96(R6), F4
+	FMOVQ 112(R6), F5
 	WORD $0x4fa6e887 // sdot v7.4s, v4.16b, v6.4b[3]
 	WORD $0x4fa6e8a8 // sdot v8.4s, v5.16b, v6.4b[3]
-	FMOVQ 64(R5), F4
-	FMOVQ 1504(R5), F5
+	FMOVQ 128(R6), F4
+	FMOVQ 144(R6), F5
 	WORD $0x4ea49ce7 // mul v7.4s, v7.4s, v4.4s
 	WORD $0x4ea78400 // add v0.4s, v0.4s, v7.4s
 	WORD $0x4ea59d08 // mul v8.4s, v8.4s, v5.4s
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	FMOVQ 80(R5), F4
-	FMOVQ 1520(R5), F5
-	FMOVQ 16(R6), F6
+	FMOVQ 160(R6), F4
+	FMOVQ 176(R6), F5
+	FMOVQ 16(R7), F6
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 96(R5), F4
-	FMOVQ 1536(R5), F5
+	FMOVQ 192(R6), F4
+	FMOVQ 208(R6), F5
 	WORD $0x4fa6e087 // sdot v7.4s, v4.16b, v6.4b[1]
 	WORD $0x4fa6e0a8 // sdot v8.4s, v5.16b, v6.4b[1]
-	FMOVQ 112(R5), F4
-	FMOVQ 1552(R5), F5
+	FMOVQ 224(R6), F4
+	FMOVQ 240(R6), F5
 	WORD $0x4f86e887 // sdot v7.4s, v4.16b, v6.4b[2]
 	WORD $0x4f86e8a8 // sdot v8.4s, v5.16b, v6.4b[2]
-	FMOVQ 128(R5), F4
-	FMOVQ 1568(R5), F5
+	FMOVQ 256(R6), F4
+	FMOVQ 272(R6), F5
 	WORD $0x4fa6e887 // sdot v7.4s, v4.16b, v6.4b[3]
 	WORD $0x4fa6e8a8 // sdot v8.4s, v5.16b, v6.4b[3]
-	FMOVQ 144(R5), F4
-	FMOVQ 1584(R5), F5
+	FMOVQ 288(R6), F4
+	FMOVQ 304(R6), F5
 	WORD $0x4ea49ce7 // mul v7.4s, v7.4s, v4.4s
 	WORD $0x4ea78400 // add v0.4s, v0.4s, v7.4s
 	WORD $0x4ea59d08 // mul v8.4s, v8.4s, v5.4s
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	ADD $160, R5
-	ADD $32, R6
-	SUBS $8, R9
+	ADD $320, R6
+	ADD $32, R7
+	SUBS $8, R10
 	BGT label4
 	FMOVS 256(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1280(R2), F30
+	FMOVQ 2560(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec085 // smull2 v5.4s, v4.8h, v30.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	FMOVQ 2720(R2), F30
+	FMOVQ 2576(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec086 // smull2 v6.4s, v4.8h, v30.8h
 	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
 	FMOVS 260(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1296(R2), F30
+	FMOVQ 2592(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2608(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 264(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2624(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2640(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 268(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2656(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2672(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 272(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2688(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2704(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 276(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2720(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
@@ -5641,21 +5730,9 @@ label4:
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 264(R3), F4
+	FMOVS 280(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1312(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
 	FMOVQ 2752(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 268(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1328(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
@@ -5665,21 +5742,9 @@ label4:
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 272(R3), F4
+	FMOVS 284(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1344(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
 	FMOVQ 2784(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 276(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1360(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
@@ -5689,39 +5754,15 @@ label4:
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 280(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1376(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 2816(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 284(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1392(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 2832(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
 	FMOVS 304(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4ea01c07 // orr v7.16b, v0.16b, v0.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	FMOVQ 1424(R2), F30
+	FMOVQ 2848(R2), F30
 	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
 	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
-	FMOVQ 1408(R2), F30
+	FMOVQ 2816(R2), F30
 	WORD $0x4e3eccff // fmla v31.4s, v7.4s, v30.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
@@ -5731,13 +5772,13 @@ label4:
 	FMOVQ 2864(R2), F30
 	WORD $0x6e3edcc6 // fmul v6.4s, v6.4s, v30.4s
 	WORD $0x6ea0f8df // fneg v31.4s, v6.4s
-	FMOVQ 2848(R2), F30
+	FMOVQ 2832(R2), F30
 	WORD $0x4e3eccbf // fmla v31.4s, v5.4s, v30.4s
 	WORD $0x4ebf1fe5 // orr v5.16b, v31.16b, v31.16b
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 	ADD $2880, R2
 	ADD $372, R3
-	SUBS $1, R4
+	SUBS $1, R5
 	BGT label3
 	FMOVQ F2, 0(R1)
 	FMOVQ F3, 16(R1)
@@ -5748,13 +5789,14 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ2Kx2x2(SB), NOSPLIT, $0-56
+// func sdotTileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ2Kx2x2(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	MOVD panel+16(FP), R3
+	MOVD next+56(FP), R5
 	PCALIGN $32
 label1:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -5771,7 +5813,7 @@ label1:
 	FMOVQ 16(R2), F7
 label2:
 	MOVD x+24(FP), R4
-	MOVD blocks+32(FP), R5
+	MOVD blocks+32(FP), R6
 	PCALIGN $32
 label3:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -5779,43 +5821,43 @@ label3:
 	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	WORD $0x4ea81d02 // orr v2.16b, v8.16b, v8.16b
 	WORD $0x4ea81d03 // orr v3.16b, v8.16b, v8.16b
-	MOVD R3, R6
-	MOVD R4, R7
-	MOVD $64, R10
+	MOVD R3, R7
+	MOVD R4, R8
+	MOVD $64, R11
 	PCALIGN $32
 label4:
-	FMOVQ 0(R6), F8
-	FMOVQ 1440(R6), F9
-	FMOVQ 0(R7), F10
+	FMOVQ 0(R7), F8
+	FMOVQ 16(R7), F9
+	FMOVQ 0(R8), F10
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 372(R7), F13
+	FMOVQ 372(R8), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 16(R6), F8
-	FMOVQ 1456(R6), F9
+	FMOVQ 32(R7), F8
+	FMOVQ 48(R7), F9
 	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
 	WORD $0x4faae12c // sdot v12.4s, v9.16b, v10.4b[1]
 	WORD $0x4fade10e // sdot v14.4s, v8.16b, v13.4b[1]
 	WORD $0x4fade12f // sdot v15.4s, v9.16b, v13.4b[1]
-	FMOVQ 32(R6), F8
-	FMOVQ 1472(R6), F9
+	FMOVQ 64(R7), F8
+	FMOVQ 80(R7), F9
 	WORD $0x4f8ae90b // sdot v11.4s, v8.16b, v10.4b[2]
 	WORD $0x4f8ae92c // sdot v12.4s, v9.16b, v10.4b[2]
 	WORD $0x4f8de90e // sdot v14.4s, v8.16b, v13.4b[2]
 	WORD $0x4f8de92f // sdot v15.4s, v9.16b, v13.4b[2]
-	FMOVQ 48(R6), F8
-	FMOVQ 1488(R6), F9
+	FMOVQ 96(R7), F8
+	FMOVQ 112(R7), F9
 	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
 	WORD $0x4faae92c // sdot v12.4s, v9.16b, v10.4b[3]
 	WORD $0x4fade90e // sdot v14.4s, v8.16b, v13.4b[3]
 	WORD $0x4fade92f // sdot v15.4s, v9.16b, v13.4b[3]
-	FMOVQ 64(R6), F8
-	FMOVQ 1504(R6), F9
+	FMOVQ 128(R7), F8
+	FMOVQ 144(R7), F9
 	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
 	WORD $0x4eab8400 // add v0.4s, v0.4s, v11.4s
 	WORD $0x4ea99d8c // mul v12.4s, v12.4s, v9.4s
@@ -5824,38 +5866,38 @@ label4:
 	WORD $0x4eae8442 // add v2.4s, v2.4s, v14.4s
 	WORD $0x4ea99def // mul v15.4s, v15.4s, v9.4s
 	WORD $0x4eaf8463 // add v3.4s, v3.4s, v15.4s
-	FMOVQ 80(R6), F8
-	FMOVQ 1520(R6), F9
-	FMOVQ 16(R7), F10
+	FMOVQ 160(R7), F8
+	FMOVQ 176(R7), F9
+	FMOVQ 16(R8), F10
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 388(R7), F13
+	FMOVQ 388(R8), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 96(R6), F8
-	FMOVQ 1536(R6), F9
+	FMOVQ 192(R7), F8
+	FMOVQ 208(R7), F9
 	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
 	WORD $0x4faae12c // sdot v12.4s, v9.16b, v10.4b[1]
 	WORD $0x4fade10e // sdot v14.4s, v8.16b, v13.4b[1]
 	WORD $0x4fade12f // sdot v15.4s, v9.16b, v13.4b[1]
-	FMOVQ 112(R6), F8
-	FMOVQ 1552(R6), F9
+	FMOVQ 224(R7), F8
+	FMOVQ 240(R7), F9
 	WORD $0x4f8ae90b // sdot v11.4s, v8.16b, v10.4b[2]
 	WORD $0x4f8ae92c // sdot v12.4s, v9.16b, v10.4b[2]
 	WORD $0x4f8de90e // sdot v14.4s, v8.16b, v13.4b[2]
 	WORD $0x4f8de92f // sdot v15.4s, v9.16b, v13.4b[2]
-	FMOVQ 128(R6), F8
-	FMOVQ 1568(R6), F9
+	FMOVQ 256(R7), F8
+	FMOVQ 272(R7), F9
 	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
 	WORD $0x4faae92c // sdot v12.4s, v9.16b, v10.4b[3]
 	WORD $0x4fade90e // sdot v14.4s, v8.16b, v13.4b[3]
 	WORD $0x4fade92f // sdot v15.4s, v9.16b, v13.4b[3]
-	FMOVQ 144(R6), F8
-	FMOVQ 1584(R6), F9
+	FMOVQ 288(R7), F8
+	FMOVQ 304(R7), F9
 	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
 	WORD $0x4eab8400 // add v0.4s, v0.4s, v11.4s
 	WORD $0x4ea99d8c // mul v12.4s, v12.4s, v9.4s
@@ -5864,23 +5906,71 @@ label4:
 	WORD $0x4eae8442 // add v2.4s, v2.4s, v14.4s
 	WORD $0x4ea99def // mul v15.4s, v15.4s, v9.4s
 	WORD $0x4eaf8463 // add v3.4s, v3.4s, v15.4s
-	ADD $160, R6
-	ADD $32, R7
-	SUBS $8, R10
+	ADD $320, R7
+	ADD $32, R8
+	SUBS $8, R11
 	BGT label4
 	FMOVS 256(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1280(R3), F30
+	FMOVQ 2560(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec109 // smull2 v9.4s, v8.8h, v30.8h
 	WORD $0x4ea9bfe9 // addp v9.4s, v31.4s, v9.4s
-	FMOVQ 2720(R3), F30
+	FMOVQ 2576(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
 	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
 	FMOVS 260(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1296(R3), F30
+	FMOVQ 2592(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2608(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 264(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2624(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2640(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 268(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2656(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2672(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 272(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2688(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2704(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 276(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2720(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -5890,21 +5980,9 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 264(R4), F8
+	FMOVS 280(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1312(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 2752(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 268(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1328(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -5914,50 +5992,14 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 272(R4), F8
+	FMOVS 284(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1344(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 2784(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 276(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1360(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 2800(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 280(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1376(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2816(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 284(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1392(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2832(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -5967,10 +6009,10 @@ label4:
 	WORD $0x4ea01c0b // orr v11.16b, v0.16b, v0.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	FMOVQ 1424(R3), F30
+	FMOVQ 2848(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
-	FMOVQ 1408(R3), F30
+	FMOVQ 2816(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd04 // fmla v4.4s, v8.4s, v11.4s
@@ -5980,23 +6022,71 @@ label4:
 	FMOVQ 2864(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
-	FMOVQ 2848(R3), F30
+	FMOVQ 2832(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
 	FMOVS 628(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1280(R3), F30
+	FMOVQ 2560(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec109 // smull2 v9.4s, v8.8h, v30.8h
 	WORD $0x4ea9bfe9 // addp v9.4s, v31.4s, v9.4s
-	FMOVQ 2720(R3), F30
+	FMOVQ 2576(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
 	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
 	FMOVS 632(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1296(R3), F30
+	FMOVQ 2592(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2608(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 636(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2624(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2640(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 640(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2656(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2672(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 644(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2688(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2704(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 648(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2720(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -6006,21 +6096,9 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 636(R4), F8
+	FMOVS 652(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1312(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 2752(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 640(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1328(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -6030,21 +6108,9 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 644(R4), F8
+	FMOVS 656(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1344(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 2784(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 648(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1360(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -6054,39 +6120,15 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 652(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1376(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2816(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 656(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1392(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2832(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
 	FMOVS 676(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4ea21c4b // orr v11.16b, v2.16b, v2.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	FMOVQ 1424(R3), F30
+	FMOVQ 2848(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
-	FMOVQ 1408(R3), F30
+	FMOVQ 2816(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd06 // fmla v6.4s, v8.4s, v11.4s
@@ -6096,13 +6138,13 @@ label4:
 	FMOVQ 2864(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
-	FMOVQ 2848(R3), F30
+	FMOVQ 2832(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 	ADD $2880, R3
 	ADD $744, R4
-	SUBS $1, R5
+	SUBS $1, R6
 	BGT label3
 	FMOVQ F4, 0(R1)
 	FMOVQ F5, 16(R1)
@@ -6116,14 +6158,15 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ2Kx2x3(SB), NOSPLIT, $0-56
+// func sdotTileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ2Kx2x3(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	MOVD panel+16(FP), R4
+	MOVD next+56(FP), R6
 	PCALIGN $32
 label1:
 	WORD $0x6f00e40c // movi v12.2d, #0
@@ -6144,7 +6187,7 @@ label1:
 	FMOVQ 16(R3), F11
 label2:
 	MOVD x+24(FP), R5
-	MOVD blocks+32(FP), R6
+	MOVD blocks+32(FP), R7
 	PCALIGN $32
 label3:
 	WORD $0x6f00e40c // movi v12.2d, #0
@@ -6154,54 +6197,54 @@ label3:
 	WORD $0x4eac1d83 // orr v3.16b, v12.16b, v12.16b
 	WORD $0x4eac1d84 // orr v4.16b, v12.16b, v12.16b
 	WORD $0x4eac1d85 // orr v5.16b, v12.16b, v12.16b
-	MOVD R4, R7
-	MOVD R5, R8
-	MOVD $64, R11
+	MOVD R4, R8
+	MOVD R5, R9
+	MOVD $64, R12
 	PCALIGN $32
 label4:
-	FMOVQ 0(R7), F12
-	FMOVQ 1440(R7), F13
-	FMOVQ 0(R8), F14
+	FMOVQ 0(R8), F12
+	FMOVQ 16(R8), F13
+	FMOVQ 0(R9), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8ee18f // sdot v15.4s, v12.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x4f8ee1b0 // sdot v16.4s, v13.16b, v14.4b[0]
-	FMOVQ 372(R8), F17
+	FMOVQ 372(R9), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f91e192 // sdot v18.4s, v12.16b, v17.4b[0]
 	WORD $0x6f00e413 // movi v19.2d, #0
 	WORD $0x4f91e1b3 // sdot v19.4s, v13.16b, v17.4b[0]
-	FMOVQ 744(R8), F20
+	FMOVQ 744(R9), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4f94e195 // sdot v21.4s, v12.16b, v20.4b[0]
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x4f94e1b6 // sdot v22.4s, v13.16b, v20.4b[0]
-	FMOVQ 16(R7), F12
-	FMOVQ 1456(R7), F13
+	FMOVQ 32(R8), F12
+	FMOVQ 48(R8), F13
 	WORD $0x4faee18f // sdot v15.4s, v12.16b, v14.4b[1]
 	WORD $0x4faee1b0 // sdot v16.4s, v13.16b, v14.4b[1]
 	WORD $0x4fb1e192 // sdot v18.4s, v12.16b, v17.4b[1]
 	WORD $0x4fb1e1b3 // sdot v19.4s, v13.16b, v17.4b[1]
 	WORD $0x4fb4e195 // sdot v21.4s, v12.16b, v20.4b[1]
 	WORD $0x4fb4e1b6 // sdot v22.4s, v13.16b, v20.4b[1]
-	FMOVQ 32(R7), F12
-	FMOVQ 1472(R7), F13
+	FMOVQ 64(R8), F12
+	FMOVQ 80(R8), F13
 	WORD $0x4f8ee98f // sdot v15.4s, v12.16b, v14.4b[2]
 	WORD $0x4f8ee9b0 // sdot v16.4s, v13.16b, v14.4b[2]
 	WORD $0x4f91e992 // sdot v18.4s, v12.16b, v17.4b[2]
 	WORD $0x4f91e9b3 // sdot v19.4s, v13.16b, v17.4b[2]
 	WORD $0x4f94e995 // sdot v21.4s, v12.16b, v20.4b[2]
 	WORD $0x4f94e9b6 // sdot v22.4s, v13.16b, v20.4b[2]
-	FMOVQ 48(R7), F12
-	FMOVQ 1488(R7), F13
+	FMOVQ 96(R8), F12
+	FMOVQ 112(R8), F13
 	WORD $0x4faee98f // sdot v15.4s, v12.16b, v14.4b[3]
 	WORD $0x4faee9b0 // sdot v16.4s, v13.16b, v14.4b[3]
 	WORD $0x4fb1e992 // sdot v18.4s, v12.16b, v17.4b[3]
 	WORD $0x4fb1e9b3 // sdot v19.4s, v13.16b, v17.4b[3]
 	WORD $0x4fb4e995 // sdot v21.4s, v12.16b, v20.4b[3]
 	WORD $0x4fb4e9b6 // sdot v22.4s, v13.16b, v20.4b[3]
-	FMOVQ 64(R7), F12
-	FMOVQ 1504(R7), F13
+	FMOVQ 128(R8), F12
+	FMOVQ 144(R8), F13
 	WORD $0x4eac9def // mul v15.4s, v15.4s, v12.4s
 	WORD $0x4eaf8400 // add v0.4s, v0.4s, v15.4s
 	WORD $0x4ead9e10 // mul v16.4s, v16.4s, v13.4s
@@ -6214,49 +6257,49 @@ label4:
 	WORD $0x4eb58484 // add v4.4s, v4.4s, v21.4s
 	WORD $0x4ead9ed6 // mul v22.4s, v22.4s, v13.4s
 	WORD $0x4eb684a5 // add v5.4s, v5.4s, v22.4s
-	FMOVQ 80(R7), F12
-	FMOVQ 1520(R7), F13
-	FMOVQ 16(R8), F14
+	FMOVQ 160(R8), F12
+	FMOVQ 176(R8), F13
+	FMOVQ 16(R9), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8ee18f // sdot v15.4s, v12.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x4f8ee1b0 // sdot v16.4s, v13.16b, v14.4b[0]
-	FMOVQ 388(R8), F17
+	FMOVQ 388(R9), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f91e192 // sdot v18.4s, v12.16b, v17.4b[0]
 	WORD $0x6f00e413 // movi v19.2d, #0
 	WORD $0x4f91e1b3 // sdot v19.4s, v13.16b, v17.4b[0]
-	FMOVQ 760(R8), F20
+	FMOVQ 760(R9), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4f94e195 // sdot v21.4s, v12.16b, v20.4b[0]
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x4f94e1b6 // sdot v22.4s, v13.16b, v20.4b[0]
-	FMOVQ 96(R7), F12
-	FMOVQ 1536(R7), F13
+	FMOVQ 192(R8), F12
+	FMOVQ 208(R8), F13
 	WORD $0x4faee18f // sdot v15.4s, v12.16b, v14.4b[1]
 	WORD $0x4faee1b0 // sdot v16.4s, v13.16b, v14.4b[1]
 	WORD $0x4fb1e192 // sdot v18.4s, v12.16b, v17.4b[1]
 	WORD $0x4fb1e1b3 // sdot v19.4s, v13.16b, v17.4b[1]
 	WORD $0x4fb4e195 // sdot v21.4s, v12.16b, v20.4b[1]
 	WORD $0x4fb4e1b6 // sdot v22.4s, v13.16b, v20.4b[1]
-	FMOVQ 112(R7), F12
-	FMOVQ 1552(R7), F13
+	FMOVQ 224(R8), F12
+	FMOVQ 240(R8), F13
 	WORD $0x4f8ee98f // sdot v15.4s, v12.16b, v14.4b[2]
 	WORD $0x4f8ee9b0 // sdot v16.4s, v13.16b, v14.4b[2]
 	WORD $0x4f91e992 // sdot v18.4s, v12.16b, v17.4b[2]
 	WORD $0x4f91e9b3 // sdot v19.4s, v13.16b, v17.4b[2]
 	WORD $0x4f94e995 // sdot v21.4s, v12.16b, v20.4b[2]
 	WORD $0x4f94e9b6 // sdot v22.4s, v13.16b, v20.4b[2]
-	FMOVQ 128(R7), F12
-	FMOVQ 1568(R7), F13
+	FMOVQ 256(R8), F12
+	FMOVQ 272(R8), F13
 	WORD $0x4faee98f // sdot v15.4s, v12.16b, v14.4b[3]
 	WORD $0x4faee9b0 // sdot v16.4s, v13.16b, v14.4b[3]
 	WORD $0x4fb1e992 // sdot v18.4s, v12.16b, v17.4b[3]
 	WORD $0x4fb1e9b3 // sdot v19.4s, v13.16b, v17.4b[3]
 	WORD $0x4fb4e995 // sdot v21.4s, v12.16b, v20.4b[3]
 	WORD $0x4fb4e9b6 // sdot v22.4s, v13.16b, v20.4b[3]
-	FMOVQ 144(R7), F12
-	FMOVQ 1584(R7), F13
+	FMOVQ 288(R8), F12
+	FMOVQ 304(R8), F13
 	WORD $0x4eac9def // mul v15.4s, v15.4s, v12.4s
 	WORD $0x4eaf8400 // add v0.4s, v0.4s, v15.4s
 	WORD $0x4ead9e10 // mul v16.4s, v16.4s, v13.4s
@@ -6269,23 +6312,71 @@ label4:
 	WORD $0x4eb58484 // add v4.4s, v4.4s, v21.4s
 	WORD $0x4ead9ed6 // mul v22.4s, v22.4s, v13.4s
 	WORD $0x4eb684a5 // add v5.4s, v5.4s, v22.4s
-	ADD $160, R7
-	ADD $32, R8
-	SUBS $8, R11
+	ADD $320, R8
+	ADD $32, R9
+	SUBS $8, R12
 	BGT label4
 	FMOVS 256(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1280(R4), F30
+	FMOVQ 2560(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2720(R4), F30
+	FMOVQ 2576(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 260(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1296(R4), F30
+	FMOVQ 2592(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2608(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 264(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2624(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2640(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 268(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2656(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2672(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 272(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2688(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2704(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 276(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2720(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -6295,21 +6386,9 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 264(R5), F12
+	FMOVS 280(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1312(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2752(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 268(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1328(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -6319,50 +6398,14 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 272(R5), F12
+	FMOVS 284(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1344(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2784(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 276(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1360(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2800(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 280(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1376(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2816(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 284(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1392(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2832(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -6372,10 +6415,10 @@ label4:
 	WORD $0x4ea01c0f // orr v15.16b, v0.16b, v0.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1424(R4), F30
+	FMOVQ 2848(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1408(R4), F30
+	FMOVQ 2816(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd86 // fmla v6.4s, v12.4s, v15.4s
@@ -6385,23 +6428,71 @@ label4:
 	FMOVQ 2864(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2848(R4), F30
+	FMOVQ 2832(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
 	FMOVS 628(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1280(R4), F30
+	FMOVQ 2560(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2720(R4), F30
+	FMOVQ 2576(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 632(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1296(R4), F30
+	FMOVQ 2592(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2608(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 636(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2624(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2640(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 640(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2656(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2672(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 644(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2688(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2704(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 648(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2720(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -6411,21 +6502,9 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 636(R5), F12
+	FMOVS 652(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1312(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2752(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 640(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1328(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -6435,50 +6514,14 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 644(R5), F12
+	FMOVS 656(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1344(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2784(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 648(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1360(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2800(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 652(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1376(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2816(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 656(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1392(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2832(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -6488,10 +6531,10 @@ label4:
 	WORD $0x4ea21c4f // orr v15.16b, v2.16b, v2.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1424(R4), F30
+	FMOVQ 2848(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1408(R4), F30
+	FMOVQ 2816(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd88 // fmla v8.4s, v12.4s, v15.4s
@@ -6501,23 +6544,71 @@ label4:
 	FMOVQ 2864(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2848(R4), F30
+	FMOVQ 2832(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
 	FMOVS 1000(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1280(R4), F30
+	FMOVQ 2560(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2720(R4), F30
+	FMOVQ 2576(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 1004(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1296(R4), F30
+	FMOVQ 2592(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2608(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1008(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2624(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2640(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1012(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2656(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2672(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1016(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2688(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2704(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1020(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2720(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -6527,21 +6618,9 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1008(R5), F12
+	FMOVS 1024(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1312(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2752(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1012(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1328(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -6551,21 +6630,9 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1016(R5), F12
+	FMOVS 1028(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1344(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2784(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1020(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1360(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -6575,39 +6642,15 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1024(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1376(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2816(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1028(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1392(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2832(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 1048(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea41c8f // orr v15.16b, v4.16b, v4.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1424(R4), F30
+	FMOVQ 2848(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1408(R4), F30
+	FMOVQ 2816(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd8a // fmla v10.4s, v12.4s, v15.4s
@@ -6617,13 +6660,13 @@ label4:
 	FMOVQ 2864(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2848(R4), F30
+	FMOVQ 2832(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 	ADD $2880, R4
 	ADD $1116, R5
-	SUBS $1, R6
+	SUBS $1, R7
 	BGT label3
 	FMOVQ F6, 0(R1)
 	FMOVQ F7, 16(R1)
@@ -6640,8 +6683,8 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ2Kx2x4(SB), $32-56
+// func sdotTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ2Kx2x4(SB), $32-72
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
@@ -6650,6 +6693,7 @@ TEXT ·sdotTileQ2Kx2x4(SB), $32-56
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	MOVD panel+16(FP), R5
+	MOVD next+56(FP), R7
 	PCALIGN $32
 label1:
 	WORD $0x6f00e40f // movi v15.2d, #0
@@ -6675,7 +6719,7 @@ label1:
 	FMOVQ F15, 0(R13)
 label2:
 	MOVD x+24(FP), R6
-	MOVD blocks+32(FP), R7
+	MOVD blocks+32(FP), R8
 	PCALIGN $32
 label3:
 	WORD $0x6f00e40f // movi v15.2d, #0
@@ -6687,35 +6731,35 @@ label3:
 	WORD $0x4eaf1de5 // orr v5.16b, v15.16b, v15.16b
 	WORD $0x4eaf1de6 // orr v6.16b, v15.16b, v15.16b
 	WORD $0x4eaf1de7 // orr v7.16b, v15.16b, v15.16b
-	MOVD R5, R8
-	MOVD R6, R9
-	MOVD $64, R12
+	MOVD R5, R9
+	MOVD R6, R10
+	MOVD $64, R14
 	PCALIGN $32
 label4:
-	FMOVQ 0(R8), F15
-	FMOVQ 1440(R8), F16
-	FMOVQ 0(R9), F17
+	FMOVQ 0(R9), F15
+	FMOVQ 16(R9), F16
+	FMOVQ 0(R10), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f91e1f2 // sdot v18.4s, v15.16b, v17.4b[0]
 	WORD $0x6f00e413 // movi v19.2d, #0
 	WORD $0x4f91e213 // sdot v19.4s, v16.16b, v17.4b[0]
-	FMOVQ 372(R9), F20
+	FMOVQ 372(R10), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4f94e1f5 // sdot v21.4s, v15.16b, v20.4b[0]
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x4f94e216 // sdot v22.4s, v16.16b, v20.4b[0]
-	FMOVQ 744(R9), F23
+	FMOVQ 744(R10), F23
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x4f97e1f8 // sdot v24.4s, v15.16b, v23.4b[0]
 	WORD $0x6f00e419 // movi v25.2d, #0
 	WORD $0x4f97e219 // sdot v25.4s, v16.16b, v23.4b[0]
-	FMOVQ 1116(R9), F26
+	FMOVQ 1116(R10), F26
 	WORD $0x6f00e41b // movi v27.2d, #0
 	WORD $0x4f9ae1fb // sdot v27.4s, v15.16b, v26.4b[0]
 	WORD $0x6f00e41c // movi v28.2d, #0
 	WORD $0x4f9ae21c // sdot v28.4s, v16.16b, v26.4b[0]
-	FMOVQ 16(R8), F15
-	FMOVQ 1456(R8), F16
+	FMOVQ 32(R9), F15
+	FMOVQ 48(R9), F16
 	WORD $0x4fb1e1f2 // sdot v18.4s, v15.16b, v17.4b[1]
 	WORD $0x4fb1e213 // sdot v19.4s, v16.16b, v17.4b[1]
 	WORD $0x4fb4e1f5 // sdot v21.4s, v15.16b, v20.4b[1]
@@ -6724,8 +6768,8 @@ label4:
 	WORD $0x4fb7e219 // sdot v25.4s, v16.16b, v23.4b[1]
 	WORD $0x4fbae1fb // sdot v27.4s, v15.16b, v26.4b[1]
 	WORD $0x4fbae21c // sdot v28.4s, v16.16b, v26.4b[1]
-	FMOVQ 32(R8), F15
-	FMOVQ 1472(R8), F16
+	FMOVQ 64(R9), F15
+	FMOVQ 80(R9), F16
 	WORD $0x4f91e9f2 // sdot v18.4s, v15.16b, v17.4b[2]
 	WORD $0x4f91ea13 // sdot v19.4s, v16.16b, v17.4b[2]
 	WORD $0x4f94e9f5 // sdot v21.4s, v15.16b, v20.4b[2]
@@ -6734,8 +6778,8 @@ label4:
 	WORD $0x4f97ea19 // sdot v25.4s, v16.16b, v23.4b[2]
 	WORD $0x4f9ae9fb // sdot v27.4s, v15.16b, v26.4b[2]
 	WORD $0x4f9aea1c // sdot v28.4s, v16.16b, v26.4b[2]
-	FMOVQ 48(R8), F15
-	FMOVQ 1488(R8), F16
+	FMOVQ 96(R9), F15
+	FMOVQ 112(R9), F16
 	WORD $0x4fb1e9f2 // sdot v18.4s, v15.16b, v17.4b[3]
 	WORD $0x4fb1ea13 // sdot v19.4s, v16.16b, v17.4b[3]
 	WORD $0x4fb4e9f5 // sdot v21.4s, v15.16b, v20.4b[3]
@@ -6744,8 +6788,8 @@ label4:
 	WORD $0x4fb7ea19 // sdot v25.4s, v16.16b, v23.4b[3]
 	WORD $0x4fbae9fb // sdot v27.4s, v15.16b, v26.4b[3]
 	WORD $0x4fbaea1c // sdot v28.4s, v16.16b, v26.4b[3]
-	FMOVQ 64(R8), F15
-	FMOVQ 1504(R8), F16
+	FMOVQ 128(R9), F15
+	FMOVQ 144(R9), F16
 	WORD $0x4eaf9e52 // mul v18.4s, v18.4s, v15.4s
 	WORD $0x4eb28400 // add v0.4s, v0.4s, v18.4s
 	WORD $0x4eb09e73 // mul v19.4s, v19.4s, v16.4s
@@ -6762,30 +6806,30 @@ label4:
 	WORD $0x4ebb84c6 // add v6.4s, v6.4s, v27.4s
 	WORD $0x4eb09f9c // mul v28.4s, v28.4s, v16.4s
 	WORD $0x4ebc84e7 // add v7.4s, v7.4s, v28.4s
-	FMOVQ 80(R8), F15
-	FMOVQ 1520(R8), F16
-	FMOVQ 16(R9), F17
+	FMOVQ 160(R9), F15
+	FMOVQ 176(R9), F16
+	FMOVQ 16(R10), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f91e1f2 // sdot v18.4s, v15.16b, v17.4b[0]
 	WORD $0x6f00e413 // movi v19.2d, #0
 	WORD $0x4f91e213 // sdot v19.4s, v16.16b, v17.4b[0]
-	FMOVQ 388(R9), F20
+	FMOVQ 388(R10), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4f94e1f5 // sdot v21.4s, v15.16b, v20.4b[0]
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x4f94e216 // sdot v22.4s, v16.16b, v20.4b[0]
-	FMOVQ 760(R9), F23
+	FMOVQ 760(R10), F23
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x4f97e1f8 // sdot v24.4s, v15.16b, v23.4b[0]
 	WORD $0x6f00e419 // movi v25.2d, #0
 	WORD $0x4f97e219 // sdot v25.4s, v16.16b, v23.4b[0]
-	FMOVQ 1132(R9), F26
+	FMOVQ 1132(R10), F26
 	WORD $0x6f00e41b // movi v27.2d, #0
 	WORD $0x4f9ae1fb // sdot v27.4s, v15.16b, v26.4b[0]
 	WORD $0x6f00e41c // movi v28.2d, #0
 	WORD $0x4f9ae21c // sdot v28.4s, v16.16b, v26.4b[0]
-	FMOVQ 96(R8), F15
-	FMOVQ 1536(R8), F16
+	FMOVQ 192(R9), F15
+	FMOVQ 208(R9), F16
 	WORD $0x4fb1e1f2 // sdot v18.4s, v15.16b, v17.4b[1]
 	WORD $0x4fb1e213 // sdot v19.4s, v16.16b, v17.4b[1]
 	WORD $0x4fb4e1f5 // sdot v21.4s, v15.16b, v20.4b[1]
@@ -6794,8 +6838,8 @@ label4:
 	WORD $0x4fb7e219 // sdot v25.4s, v16.16b, v23.4b[1]
 	WORD $0x4fbae1fb // sdot v27.4s, v15.16b, v26.4b[1]
 	WORD $0x4fbae21c // sdot v28.4s, v16.16b, v26.4b[1]
-	FMOVQ 112(R8), F15
-	FMOVQ 1552(R8), F16
+	FMOVQ 224(R9), F15
+	FMOVQ 240(R9), F16
 	WORD $0x4f91e9f2 // sdot v18.4s, v15.16b, v17.4b[2]
 	WORD $0x4f91ea13 // sdot v19.4s, v16.16b, v17.4b[2]
 	WORD $0x4f94e9f5 // sdot v21.4s, v15.16b, v20.4b[2]
@@ -6804,8 +6848,8 @@ label4:
 	WORD $0x4f97ea19 // sdot v25.4s, v16.16b, v23.4b[2]
 	WORD $0x4f9ae9fb // sdot v27.4s, v15.16b, v26.4b[2]
 	WORD $0x4f9aea1c // sdot v28.4s, v16.16b, v26.4b[2]
-	FMOVQ 128(R8), F15
-	FMOVQ 1568(R8), F16
+	FMOVQ 256(R9), F15
+	FMOVQ 272(R9), F16
 	WORD $0x4fb1e9f2 // sdot v18.4s, v15.16b, v17.4b[3]
 	WORD $0x4fb1ea13 // sdot v19.4s, v16.16b, v17.4b[3]
 	WORD $0x4fb4e9f5 // sdot v21.4s, v15.16b, v20.4b[3]
@@ -6814,8 +6858,8 @@ label4:
 	WORD $0x4fb7ea19 // sdot v25.4s, v16.16b, v23.4b[3]
 	WORD $0x4fbae9fb // sdot v27.4s, v15.16b, v26.4b[3]
 	WORD $0x4fbaea1c // sdot v28.4s, v16.16b, v26.4b[3]
-	FMOVQ 144(R8), F15
-	FMOVQ 1584(R8), F16
+	FMOVQ 288(R9), F15
+	FMOVQ 304(R9), F16
 	WORD $0x4eaf9e52 // mul v18.4s, v18.4s, v15.4s
 	WORD $0x4eb28400 // add v0.4s, v0.4s, v18.4s
 	WORD $0x4eb09e73 // mul v19.4s, v19.4s, v16.4s
@@ -6832,23 +6876,71 @@ label4:
 	WORD $0x4ebb84c6 // add v6.4s, v6.4s, v27.4s
 	WORD $0x4eb09f9c // mul v28.4s, v28.4s, v16.4s
 	WORD $0x4ebc84e7 // add v7.4s, v7.4s, v28.4s
-	ADD $160, R8
-	ADD $32, R9
-	SUBS $8, R12
+	ADD $320, R9
+	ADD $32, R10
+	SUBS $8, R14
 	BGT label4
 	FMOVS 256(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1280(R5), F30
+	FMOVQ 2560(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2720(R5), F30
+	FMOVQ 2576(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 260(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1296(R5), F30
+	FMOVQ 2592(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2608(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 264(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2624(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2640(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 268(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2656(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2672(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 272(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2688(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2704(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 276(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2720(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -6858,21 +6950,9 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 264(R6), F15
+	FMOVS 280(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1312(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2752(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 268(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -6882,50 +6962,14 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 272(R6), F15
+	FMOVS 284(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1344(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2784(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 276(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2800(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 280(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1376(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2816(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 284(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1392(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2832(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -6935,10 +6979,10 @@ label4:
 	WORD $0x4ea01c12 // orr v18.16b, v0.16b, v0.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1424(R5), F30
+	FMOVQ 2848(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1408(R5), F30
+	FMOVQ 2816(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cde8 // fmla v8.4s, v15.4s, v18.4s
@@ -6948,23 +6992,71 @@ label4:
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2848(R5), F30
+	FMOVQ 2832(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cde9 // fmla v9.4s, v15.4s, v16.4s
 	FMOVS 628(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1280(R5), F30
+	FMOVQ 2560(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2720(R5), F30
+	FMOVQ 2576(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 632(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1296(R5), F30
+	FMOVQ 2592(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2608(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 636(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2624(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2640(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 640(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2656(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2672(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 644(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2688(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2704(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 648(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2720(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -6974,21 +7066,9 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 636(R6), F15
+	FMOVS 652(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1312(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2752(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 640(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -6998,50 +7078,14 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 644(R6), F15
+	FMOVS 656(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1344(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2784(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 648(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2800(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 652(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1376(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2816(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 656(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1392(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2832(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -7051,10 +7095,10 @@ label4:
 	WORD $0x4ea21c52 // orr v18.16b, v2.16b, v2.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1424(R5), F30
+	FMOVQ 2848(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1408(R5), F30
+	FMOVQ 2816(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdea // fmla v10.4s, v15.4s, v18.4s
@@ -7064,23 +7108,71 @@ label4:
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2848(R5), F30
+	FMOVQ 2832(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cdeb // fmla v11.4s, v15.4s, v16.4s
 	FMOVS 1000(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1280(R5), F30
+	FMOVQ 2560(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2720(R5), F30
+	FMOVQ 2576(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 1004(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1296(R5), F30
+	FMOVQ 2592(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2608(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1008(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2624(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2640(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1012(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2656(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2672(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1016(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2688(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2704(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1020(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2720(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -7090,21 +7182,9 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1008(R6), F15
+	FMOVS 1024(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1312(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2752(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1012(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -7114,50 +7194,14 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1016(R6), F15
+	FMOVS 1028(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1344(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2784(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1020(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2800(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1024(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1376(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2816(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1028(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1392(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2832(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -7167,10 +7211,10 @@ label4:
 	WORD $0x4ea41c92 // orr v18.16b, v4.16b, v4.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1424(R5), F30
+	FMOVQ 2848(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1408(R5), F30
+	FMOVQ 2816(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdec // fmla v12.4s, v15.4s, v18.4s
@@ -7180,23 +7224,71 @@ label4:
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2848(R5), F30
+	FMOVQ 2832(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cded // fmla v13.4s, v15.4s, v16.4s
 	FMOVS 1372(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1280(R5), F30
+	FMOVQ 2560(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2720(R5), F30
+	FMOVQ 2576(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 1376(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1296(R5), F30
+	FMOVQ 2592(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2608(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1380(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2624(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2640(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1384(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2656(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2672(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1388(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2688(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2704(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1392(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2720(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -7206,21 +7298,9 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1380(R6), F15
+	FMOVS 1396(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1312(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2752(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1384(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -7230,21 +7310,9 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1388(R6), F15
+	FMOVS 1400(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1344(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2784(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1392(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -7254,39 +7322,15 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1396(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1376(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2816(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1400(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1392(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2832(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 1420(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea61cd2 // orr v18.16b, v6.16b, v6.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1424(R5), F30
+	FMOVQ 2848(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1408(R5), F30
+	FMOVQ 2816(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdee // fmla v14.4s, v15.4s, v18.4s
@@ -7296,7 +7340,7 @@ label4:
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2848(R5), F30
+	FMOVQ 2832(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	FMOVQ 0(R13), F31
@@ -7305,7 +7349,7 @@ label4:
 	FMOVQ F16, 0(R13)
 	ADD $2880, R5
 	ADD $1488, R6
-	SUBS $1, R7
+	SUBS $1, R8
 	BGT label3
 	FMOVQ F8, 0(R1)
 	FMOVQ F9, 16(R1)
@@ -7326,8 +7370,8 @@ label4:
 	BGT label1
 	RET
 
-// func sdotVectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorQ2K(SB), $80-56
+// func sdotVectorQ2Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorQ2Kx1(SB), $80-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 16(R19), F11
@@ -7338,18 +7382,18 @@ TEXT ·sdotVectorQ2K(SB), $80-56
 	FMOVQ 368(R19), F16
 	FMOVQ 384(R19), F17
 	FMOVQ 32(R19), F18
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb21e40 // orr v0.16b, v18.16b, v18.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 0(R1), F2
@@ -7371,396 +7415,396 @@ label2:
 	WORD $0x4e0c00a3 // tbl v3.16b, {v5.16b}, v12.16b
 	FMOVS 256(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	WORD $0x0e67c07f // smull v31.4s, v3.4h, v7.4h
-	WORD $0x4e67c063 // smull2 v3.4s, v3.8h, v7.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x0e63c0ff // smull v31.4s, v7.4h, v3.4h
+	WORD $0x4e63c0e7 // smull2 v7.4s, v7.8h, v3.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
-	FMOVS 260(R6), F7
-	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
-	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	FMOVS 260(R6), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x0e65c07f // smull v31.4s, v3.4h, v5.4h
+	WORD $0x4e65c063 // smull2 v3.4s, v3.8h, v5.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4ea384e7 // add v7.4s, v7.4s, v3.4s
+	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ F5, 16(R13)
-	WORD $0x4e0c0085 // tbl v5.16b, {v4.16b}, v12.16b
-	FMOVS 264(R6), F7
-	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
-	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	WORD $0x4e0d0084 // tbl v4.16b, {v4.16b}, v13.16b
-	FMOVS 268(R6), F5
+	FMOVQ F3, 16(R13)
+	WORD $0x4e0c0083 // tbl v3.16b, {v4.16b}, v12.16b
+	FMOVS 264(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
+	WORD $0x4e0d0084 // tbl v4.16b, {v4.16b}, v13.16b
+	FMOVS 268(R6), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
+	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4ea384e7 // add v7.4s, v7.4s, v3.4s
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	FMOVQ F4, 32(R13)
-	WORD $0x4e0c00c4 // tbl v4.16b, {v6.16b}, v12.16b
-	FMOVS 272(R6), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
-	FMOVS 276(R6), F4
+	FMOVQ F3, 32(R13)
+	WORD $0x4e0c00c3 // tbl v3.16b, {v6.16b}, v12.16b
+	FMOVS 272(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
-	WORD $0x4e64c0c6 // smull2 v6.4s, v6.8h, v4.8h
-	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
-	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
-	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x0e63c09f // smull v31.4s, v4.4h, v3.4h
+	WORD $0x4e63c084 // smull2 v4.4s, v4.8h, v3.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
+	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
+	FMOVS 276(R6), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x0e66c07f // smull v31.4s, v3.4h, v6.4h
+	WORD $0x4e66c063 // smull2 v3.4s, v3.8h, v6.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4ea384e7 // add v7.4s, v7.4s, v3.4s
+	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ F4, 48(R13)
-	WORD $0x4e0c0044 // tbl v4.16b, {v2.16b}, v12.16b
-	FMOVS 280(R6), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
-	FMOVS 284(R6), F4
+	FMOVQ F3, 48(R13)
+	WORD $0x4e0c0043 // tbl v3.16b, {v2.16b}, v12.16b
+	FMOVS 280(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c05f // smull v31.4s, v2.4h, v4.4h
-	WORD $0x4e64c042 // smull2 v2.4s, v2.8h, v4.8h
-	WORD $0x4ea2bfe2 // addp v2.4s, v31.4s, v2.4s
-	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
+	WORD $0x0e63c09f // smull v31.4s, v4.4h, v3.4h
+	WORD $0x4e63c084 // smull2 v4.4s, v4.8h, v3.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
+	FMOVS 284(R6), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x0e62c07f // smull v31.4s, v3.4h, v2.4h
+	WORD $0x4e62c063 // smull2 v3.4s, v3.8h, v2.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4ea384e7 // add v7.4s, v7.4s, v3.4s
 	FMOVQ 16(R1), F2
-	FMOVQ 16(R2), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	FMOVQ 16(R3), F4
-	FMOVQ 16(R4), F6
-	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
-	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
-	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
-	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
-	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
-	WORD $0x4e2b1cc4 // and v4.16b, v6.16b, v11.16b
+	FMOVQ 16(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e2b1ca3 // and v3.16b, v5.16b, v11.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
-	WORD $0x4f88e089 // sdot v9.4s, v4.16b, v8.4b[0]
-	WORD $0x4e2b1ca4 // and v4.16b, v5.16b, v11.16b
-	WORD $0x4fa8e089 // sdot v9.4s, v4.16b, v8.4b[1]
-	WORD $0x4e2b1ce4 // and v4.16b, v7.16b, v11.16b
-	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2b1c44 // and v4.16b, v2.16b, v11.16b
-	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
-	FMOVQ 0(R13), F4
-	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
-	WORD $0x4ea49d29 // mul v9.4s, v9.4s, v4.4s
-	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x4f88e069 // sdot v9.4s, v3.16b, v8.4b[0]
+	WORD $0x4e2b1c83 // and v3.16b, v4.16b, v11.16b
+	WORD $0x4fa8e069 // sdot v9.4s, v3.16b, v8.4b[1]
+	WORD $0x4e2b1cc3 // and v3.16b, v6.16b, v11.16b
+	WORD $0x4f88e869 // sdot v9.4s, v3.16b, v8.4b[2]
+	WORD $0x4e2b1c43 // and v3.16b, v2.16b, v11.16b
+	WORD $0x4fa8e869 // sdot v9.4s, v3.16b, v8.4b[3]
+	FMOVQ 0(R13), F3
+	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
+	WORD $0x4ea39d29 // mul v9.4s, v9.4s, v3.4s
+	WORD $0x6f1e04a3 // ushr v3.8h, v5.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ 32(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 0(R13), F4
-	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1e0483 // ushr v3.8h, v4.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1e04c3 // ushr v3.8h, v6.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1e0443 // ushr v3.8h, v2.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 0(R13), F3
+	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x6f1c04a3 // ushr v3.8h, v5.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ 64(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 16(R13), F4
-	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1c04c3 // ushr v3.8h, v6.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 16(R13), F3
+	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x6f1a04a3 // ushr v3.8h, v5.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ 96(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 16(R13), F4
-	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1a0483 // ushr v3.8h, v4.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1a04c3 // ushr v3.8h, v6.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1a0443 // ushr v3.8h, v2.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 16(R13), F3
+	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 32(R1), F2
-	FMOVQ 32(R2), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	FMOVQ 32(R3), F4
-	FMOVQ 32(R4), F6
-	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
-	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
-	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
-	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
-	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
-	WORD $0x4e2b1cc4 // and v4.16b, v6.16b, v11.16b
+	FMOVQ 32(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 32(R3), F3
+	FMOVQ 32(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e2b1ca3 // and v3.16b, v5.16b, v11.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x4e2b1ca4 // and v4.16b, v5.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x4e2b1ce4 // and v4.16b, v7.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2b1c44 // and v4.16b, v2.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 0(R13), F4
-	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x4e2b1c83 // and v3.16b, v4.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x4e2b1cc3 // and v3.16b, v6.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x4e2b1c43 // and v3.16b, v2.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 0(R13), F3
+	WORD $0x4e100063 // tbl v3.16b, {v3.16b}, v16.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x6f1e04a3 // ushr v3.8h, v5.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ 48(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 0(R13), F4
-	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1e0483 // ushr v3.8h, v4.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1e04c3 // ushr v3.8h, v6.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1e0443 // ushr v3.8h, v2.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 0(R13), F3
+	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x6f1c04a3 // ushr v3.8h, v5.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ 80(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 16(R13), F4
-	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1c04c3 // ushr v3.8h, v6.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 16(R13), F3
+	WORD $0x4e100063 // tbl v3.16b, {v3.16b}, v16.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x6f1a04a3 // ushr v3.8h, v5.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ 112(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 16(R13), F4
-	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1a0483 // ushr v3.8h, v4.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1a04c3 // ushr v3.8h, v6.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1a0443 // ushr v3.8h, v2.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 16(R13), F3
+	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 48(R1), F2
-	FMOVQ 48(R2), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R3), F4
-	FMOVQ 48(R4), F6
-	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
-	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
-	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
-	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
-	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
-	WORD $0x4e2b1cc4 // and v4.16b, v6.16b, v11.16b
+	FMOVQ 48(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 48(R3), F3
+	FMOVQ 48(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e2b1ca3 // and v3.16b, v5.16b, v11.16b
 	FMOVQ 128(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x4e2b1ca4 // and v4.16b, v5.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x4e2b1ce4 // and v4.16b, v7.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2b1c44 // and v4.16b, v2.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 32(R13), F4
-	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x4e2b1c83 // and v3.16b, v4.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x4e2b1cc3 // and v3.16b, v6.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x4e2b1c43 // and v3.16b, v2.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 32(R13), F3
+	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x6f1e04a3 // ushr v3.8h, v5.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	FMOVQ 160(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 32(R13), F4
-	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1e0483 // ushr v3.8h, v4.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1e04c3 // ushr v3.8h, v6.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1e0443 // ushr v3.8h, v2.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 32(R13), F3
+	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x6f1c04a3 // ushr v3.8h, v5.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	FMOVQ 192(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 48(R13), F4
-	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1c04c3 // ushr v3.8h, v6.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 48(R13), F3
+	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x6f1a04a3 // ushr v3.8h, v5.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	FMOVQ 224(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 48(R13), F4
-	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1a0483 // ushr v3.8h, v4.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1a04c3 // ushr v3.8h, v6.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1a0443 // ushr v3.8h, v2.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 48(R13), F3
+	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 64(R1), F2
-	FMOVQ 64(R2), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	FMOVQ 64(R3), F4
-	FMOVQ 64(R4), F6
-	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
-	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
-	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
-	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
-	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
-	WORD $0x4e2b1cc4 // and v4.16b, v6.16b, v11.16b
+	FMOVQ 64(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 64(R3), F3
+	FMOVQ 64(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e2b1ca3 // and v3.16b, v5.16b, v11.16b
 	FMOVQ 144(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x4e2b1ca4 // and v4.16b, v5.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x4e2b1ce4 // and v4.16b, v7.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2b1c44 // and v4.16b, v2.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 32(R13), F4
-	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x4e2b1c83 // and v3.16b, v4.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x4e2b1cc3 // and v3.16b, v6.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x4e2b1c43 // and v3.16b, v2.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 32(R13), F3
+	WORD $0x4e100063 // tbl v3.16b, {v3.16b}, v16.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x6f1e04a3 // ushr v3.8h, v5.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	FMOVQ 176(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 32(R13), F4
-	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1e0483 // ushr v3.8h, v4.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1e04c3 // ushr v3.8h, v6.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1e0443 // ushr v3.8h, v2.8h, #2
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 32(R13), F3
+	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x6f1c04a3 // ushr v3.8h, v5.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	FMOVQ 208(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 48(R13), F4
-	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1c04c3 // ushr v3.8h, v6.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 48(R13), F3
+	WORD $0x4e100063 // tbl v3.16b, {v3.16b}, v16.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x6f1a04a3 // ushr v3.8h, v5.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
 	FMOVQ 240(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 48(R13), F4
-	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
+	WORD $0x6f1a0483 // ushr v3.8h, v4.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e06a // sdot v10.4s, v3.16b, v8.4b[1]
+	WORD $0x6f1a04c3 // ushr v3.8h, v6.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4f88e86a // sdot v10.4s, v3.16b, v8.4b[2]
+	WORD $0x6f1a0443 // ushr v3.8h, v2.8h, #6
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4fa8e86a // sdot v10.4s, v3.16b, v8.4b[3]
+	FMOVQ 48(R13), F3
+	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f00e402 // movi v2.2d, #0
 	MOVHU 80(R1), R20
@@ -7772,25 +7816,25 @@ label2:
 	MOVHU 80(R4), R20
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
 	MOVHU 82(R1), R20
-	VMOV R20, V4.H[0]
+	VMOV R20, V3.H[0]
 	MOVHU 82(R2), R20
-	VMOV R20, V4.H[1]
+	VMOV R20, V3.H[1]
 	MOVHU 82(R3), R20
-	VMOV R20, V4.H[2]
+	VMOV R20, V3.H[2]
 	MOVHU 82(R4), R20
-	VMOV R20, V4.H[3]
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVS 304(R6), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	VMOV R20, V3.H[3]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVS 304(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
+	WORD $0x6ea0f8ff // fneg v31.4s, v7.4s
 	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
-	WORD $0x4e29cca1 // fmla v1.4s, v5.4s, v9.4s
+	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
 	ADD $84, R1
 	ADD $84, R2
 	ADD $84, R3
@@ -7798,19 +7842,22 @@ label2:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -7880,35 +7927,35 @@ label1:
 	FMOVQ 0(R13), F1
 	WORD $0x4e0c0021 // tbl v1.16b, {v1.16b}, v12.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1280(R5)
+	FMOVQ F1, 2560(R5)
 	FMOVQ 0(R13), F1
 	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1296(R5)
+	FMOVQ F1, 2592(R5)
 	FMOVQ 16(R13), F1
 	WORD $0x4e0c0021 // tbl v1.16b, {v1.16b}, v12.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1312(R5)
+	FMOVQ F1, 2624(R5)
 	FMOVQ 16(R13), F1
 	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1328(R5)
+	FMOVQ F1, 2656(R5)
 	FMOVQ 32(R13), F1
 	WORD $0x4e0c0021 // tbl v1.16b, {v1.16b}, v12.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1344(R5)
+	FMOVQ F1, 2688(R5)
 	FMOVQ 32(R13), F1
 	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1360(R5)
+	FMOVQ F1, 2720(R5)
 	FMOVQ 48(R13), F1
 	WORD $0x4e0c0021 // tbl v1.16b, {v1.16b}, v12.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1376(R5)
+	FMOVQ F1, 2752(R5)
 	FMOVQ 48(R13), F1
 	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1392(R5)
+	FMOVQ F1, 2784(R5)
 	FMOVQ 0(R1), F1
 	FMOVQ 0(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -7963,25 +8010,25 @@ label1:
 	FMOVQ 0(R13), F2
 	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 64(R5)
+	FMOVQ F2, 128(R5)
 	WORD $0x4e271c62 // and v2.16b, v3.16b, v7.16b
 	FMOVQ 80(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 16(R5)
+	FMOVQ F2, 32(R5)
 	WORD $0x4e271ca2 // and v2.16b, v5.16b, v7.16b
 	FMOVQ 96(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 32(R5)
+	FMOVQ F2, 64(R5)
 	WORD $0x4e271c22 // and v2.16b, v1.16b, v7.16b
 	FMOVQ 112(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 48(R5)
+	FMOVQ F2, 96(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 64(R13), F6
@@ -7989,61 +8036,61 @@ label1:
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 328(R2), PLDL1KEEP
-	FMOVQ F2, 160(R5)
+	FMOVQ F2, 320(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 224(R5)
+	FMOVQ F2, 448(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 80(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 176(R5)
+	FMOVQ F2, 352(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 96(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 192(R5)
+	FMOVQ F2, 384(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 112(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 208(R5)
+	FMOVQ F2, 416(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 64(R13), F6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 328(R3), PLDL1KEEP
-	FMOVQ F2, 320(R5)
+	FMOVQ F2, 640(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 384(R5)
+	FMOVQ F2, 768(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 80(R13), F6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 336(R5)
+	FMOVQ F2, 672(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 96(R13), F6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 352(R5)
+	FMOVQ F2, 704(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 112(R13), F6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 368(R5)
+	FMOVQ F2, 736(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 64(R13), F6
@@ -8051,32 +8098,32 @@ label1:
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 328(R4), PLDL1KEEP
-	FMOVQ F2, 480(R5)
+	FMOVQ F2, 960(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 544(R5)
+	FMOVQ F2, 1088(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 80(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 496(R5)
+	FMOVQ F2, 992(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 96(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 512(R5)
+	FMOVQ F2, 1024(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 112(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 528(R5)
+	FMOVQ F2, 1056(R5)
 	FMOVQ 48(R1), F1
 	FMOVQ 48(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -8095,29 +8142,29 @@ label1:
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 392(R1), PLDL1KEEP
-	FMOVQ F2, 80(R5)
+	FMOVQ F2, 160(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 144(R5)
+	FMOVQ F2, 288(R5)
 	WORD $0x4e271c62 // and v2.16b, v3.16b, v7.16b
 	FMOVQ 144(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 96(R5)
+	FMOVQ F2, 192(R5)
 	WORD $0x4e271ca2 // and v2.16b, v5.16b, v7.16b
 	FMOVQ 160(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 112(R5)
+	FMOVQ F2, 224(R5)
 	WORD $0x4e271c22 // and v2.16b, v1.16b, v7.16b
 	FMOVQ 176(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 128(R5)
+	FMOVQ F2, 256(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 128(R13), F6
@@ -8125,61 +8172,61 @@ label1:
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 392(R2), PLDL1KEEP
-	FMOVQ F2, 240(R5)
+	FMOVQ F2, 480(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 304(R5)
+	FMOVQ F2, 608(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 144(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 256(R5)
+	FMOVQ F2, 512(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 160(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 272(R5)
+	FMOVQ F2, 544(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 176(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 288(R5)
+	FMOVQ F2, 576(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 128(R13), F6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 392(R3), PLDL1KEEP
-	FMOVQ F2, 400(R5)
+	FMOVQ F2, 800(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 464(R5)
+	FMOVQ F2, 928(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 144(R13), F6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 416(R5)
+	FMOVQ F2, 832(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 160(R13), F6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 432(R5)
+	FMOVQ F2, 864(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 176(R13), F6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 448(R5)
+	FMOVQ F2, 896(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 128(R13), F6
@@ -8187,32 +8234,32 @@ label1:
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 392(R4), PLDL1KEEP
-	FMOVQ F2, 560(R5)
+	FMOVQ F2, 1120(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 624(R5)
+	FMOVQ F2, 1248(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 144(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 576(R5)
+	FMOVQ F2, 1152(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 160(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 592(R5)
+	FMOVQ F2, 1184(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 176(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 608(R5)
+	FMOVQ F2, 1216(R5)
 	FMOVQ 64(R1), F1
 	FMOVQ 64(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -8230,125 +8277,125 @@ label1:
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 640(R5)
+	FMOVQ F2, 1280(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 704(R5)
+	FMOVQ F2, 1408(R5)
 	WORD $0x4e271c62 // and v2.16b, v3.16b, v7.16b
 	FMOVQ 80(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 656(R5)
+	FMOVQ F2, 1312(R5)
 	WORD $0x4e271ca2 // and v2.16b, v5.16b, v7.16b
 	FMOVQ 96(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 672(R5)
+	FMOVQ F2, 1344(R5)
 	WORD $0x4e271c22 // and v2.16b, v1.16b, v7.16b
 	FMOVQ 112(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 688(R5)
+	FMOVQ F2, 1376(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 64(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 800(R5)
+	FMOVQ F2, 1600(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 864(R5)
+	FMOVQ F2, 1728(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 80(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 816(R5)
+	FMOVQ F2, 1632(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 96(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 832(R5)
+	FMOVQ F2, 1664(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 112(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 848(R5)
+	FMOVQ F2, 1696(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 64(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 960(R5)
+	FMOVQ F2, 1920(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 1024(R5)
+	FMOVQ F2, 2048(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 80(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 976(R5)
+	FMOVQ F2, 1952(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 96(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 992(R5)
+	FMOVQ F2, 1984(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 112(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1008(R5)
+	FMOVQ F2, 2016(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 64(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1120(R5)
+	FMOVQ F2, 2240(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 1184(R5)
+	FMOVQ F2, 2368(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 80(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1136(R5)
+	FMOVQ F2, 2272(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 96(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1152(R5)
+	FMOVQ F2, 2304(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 112(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1168(R5)
+	FMOVQ F2, 2336(R5)
 	FMOVQ 80(R1), F1
 	FMOVQ 80(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -8366,125 +8413,125 @@ label1:
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 720(R5)
+	FMOVQ F2, 1440(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 784(R5)
+	FMOVQ F2, 1568(R5)
 	WORD $0x4e271c62 // and v2.16b, v3.16b, v7.16b
 	FMOVQ 144(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 736(R5)
+	FMOVQ F2, 1472(R5)
 	WORD $0x4e271ca2 // and v2.16b, v5.16b, v7.16b
 	FMOVQ 160(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 752(R5)
+	FMOVQ F2, 1504(R5)
 	WORD $0x4e271c22 // and v2.16b, v1.16b, v7.16b
 	FMOVQ 176(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 768(R5)
+	FMOVQ F2, 1536(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 128(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 880(R5)
+	FMOVQ F2, 1760(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 944(R5)
+	FMOVQ F2, 1888(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 144(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 896(R5)
+	FMOVQ F2, 1792(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 160(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 912(R5)
+	FMOVQ F2, 1824(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 176(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 928(R5)
+	FMOVQ F2, 1856(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 128(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1040(R5)
+	FMOVQ F2, 2080(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 1104(R5)
+	FMOVQ F2, 2208(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 144(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1056(R5)
+	FMOVQ F2, 2112(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 160(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1072(R5)
+	FMOVQ F2, 2144(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 176(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1088(R5)
+	FMOVQ F2, 2176(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 128(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1200(R5)
+	FMOVQ F2, 2400(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 1264(R5)
+	FMOVQ F2, 2528(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 144(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1216(R5)
+	FMOVQ F2, 2432(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 160(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1232(R5)
+	FMOVQ F2, 2464(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 176(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1248(R5)
+	FMOVQ F2, 2496(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 108(R1), R20
 	VMOV R20, V1.H[0]
@@ -8496,8 +8543,8 @@ label1:
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	WORD $0x6e32dc22 // fmul v2.4s, v1.4s, v18.4s
-	FMOVQ F1, 1408(R5)
-	FMOVQ F2, 1424(R5)
+	FMOVQ F1, 2816(R5)
+	FMOVQ F2, 2848(R5)
 	ADD $110, R1
 	ADD $110, R2
 	ADD $110, R3
@@ -8507,8 +8554,8 @@ label1:
 	BGT label1
 	RET
 
-// func sdotVectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorQ3K(SB), $208-56
+// func sdotVectorQ3Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorQ3Kx1(SB), $208-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 16(R19), F12
@@ -8523,18 +8570,18 @@ TEXT ·sdotVectorQ3K(SB), $208-56
 	FMOVQ 512(R19), F21
 	FMOVQ 528(R19), F22
 	FMOVQ 544(R19), F23
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eae1dc0 // orr v0.16b, v14.16b, v14.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 92(R1), F2
@@ -8579,116 +8626,116 @@ label2:
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 256(R6), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
-	WORD $0x0e63c05f // smull v31.4s, v2.4h, v3.4h
-	WORD $0x4e63c042 // smull2 v2.4s, v2.8h, v3.8h
-	WORD $0x4ea2bfe2 // addp v2.4s, v31.4s, v2.4s
-	FMOVQ 0(R13), F3
-	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c07f // smull v31.4s, v3.4h, v2.4h
+	WORD $0x4e62c063 // smull2 v3.4s, v3.8h, v2.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	FMOVQ 0(R13), F2
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 260(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 16(R13), F3
-	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 16(R13), F2
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 264(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 16(R13), F3
-	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 16(R13), F2
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 268(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 32(R13), F3
-	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 32(R13), F2
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 272(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 32(R13), F3
-	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 32(R13), F2
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 276(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 48(R13), F3
-	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 48(R13), F2
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 280(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 48(R13), F3
-	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 48(R13), F2
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 284(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 0(R1), F3
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 0(R1), F2
 	FMOVQ 0(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 0(R3), F4
 	FMOVQ 0(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 64(R13)
 	FMOVQ F5, 80(R13)
 	FMOVQ F7, 96(R13)
-	FMOVQ F3, 112(R13)
-	FMOVQ 16(R1), F3
+	FMOVQ F2, 112(R13)
+	FMOVQ 16(R1), F2
 	FMOVQ 16(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 16(R3), F4
 	FMOVQ 16(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 128(R13)
 	FMOVQ F5, 144(R13)
 	FMOVQ F7, 160(R13)
-	FMOVQ F3, 176(R13)
-	FMOVQ 32(R1), F3
+	FMOVQ F2, 176(R13)
+	FMOVQ 32(R1), F2
 	FMOVQ 32(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 32(R3), F4
 	FMOVQ 32(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e2c1cc4 // and v4.16b, v6.16b, v12.16b
 	FMOVQ 64(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
@@ -8710,7 +8757,7 @@ label2:
 	WORD $0x4e2d1d4a // and v10.16b, v10.16b, v13.16b
 	WORD $0x4eaa1c84 // orr v4.16b, v4.16b, v10.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2c1c64 // and v4.16b, v3.16b, v12.16b
+	WORD $0x4e2c1c44 // and v4.16b, v2.16b, v12.16b
 	FMOVQ 112(R13), F10
 	WORD $0x4f12554a // shl v10.8h, v10.8h, #2
 	WORD $0x4e2d1d4a // and v10.16b, v10.16b, v13.16b
@@ -8744,7 +8791,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
+	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x4f11556b // shl v11.8h, v11.8h, #1
@@ -8777,7 +8824,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
@@ -8812,7 +8859,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
+	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x6f1f056b // ushr v11.8h, v11.8h, #1
@@ -8824,18 +8871,18 @@ label2:
 	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	FMOVQ 48(R1), F3
+	FMOVQ 48(R1), F2
 	FMOVQ 48(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R3), F4
 	FMOVQ 48(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e2c1cc4 // and v4.16b, v6.16b, v12.16b
 	FMOVQ 128(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
@@ -8857,7 +8904,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2c1c64 // and v4.16b, v3.16b, v12.16b
+	WORD $0x4e2c1c44 // and v4.16b, v2.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x4f12556b // shl v11.8h, v11.8h, #2
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
@@ -8892,7 +8939,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
+	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x4f11556b // shl v11.8h, v11.8h, #1
@@ -8925,7 +8972,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
@@ -8960,7 +9007,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
+	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x6f1f056b // ushr v11.8h, v11.8h, #1
@@ -8972,18 +9019,18 @@ label2:
 	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	FMOVQ 64(R1), F3
+	FMOVQ 64(R1), F2
 	FMOVQ 64(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 64(R3), F4
 	FMOVQ 64(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e2c1cc4 // and v4.16b, v6.16b, v12.16b
 	FMOVQ 64(R13), F8
 	WORD $0x6f1e0508 // ushr v8.8h, v8.8h, #2
@@ -9004,7 +9051,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2c1c64 // and v4.16b, v3.16b, v12.16b
+	WORD $0x4e2c1c44 // and v4.16b, v2.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x6f1e056b // ushr v11.8h, v11.8h, #2
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
@@ -9038,7 +9085,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
+	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x6f1d056b // ushr v11.8h, v11.8h, #3
@@ -9073,7 +9120,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x6f1c056b // ushr v11.8h, v11.8h, #4
@@ -9108,7 +9155,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
+	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x6f1b056b // ushr v11.8h, v11.8h, #5
@@ -9120,18 +9167,18 @@ label2:
 	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	FMOVQ 80(R1), F3
+	FMOVQ 80(R1), F2
 	FMOVQ 80(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 80(R3), F4
 	FMOVQ 80(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e2c1cc4 // and v4.16b, v6.16b, v12.16b
 	FMOVQ 128(R13), F8
 	WORD $0x6f1e0508 // ushr v8.8h, v8.8h, #2
@@ -9152,7 +9199,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2c1c64 // and v4.16b, v3.16b, v12.16b
+	WORD $0x4e2c1c44 // and v4.16b, v2.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x6f1e056b // ushr v11.8h, v11.8h, #2
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
@@ -9186,7 +9233,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
+	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x6f1d056b // ushr v11.8h, v11.8h, #3
@@ -9221,7 +9268,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x6f1c056b // ushr v11.8h, v11.8h, #4
@@ -9256,7 +9303,7 @@ label2:
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
+	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x6f1b056b // ushr v11.8h, v11.8h, #5
@@ -9268,24 +9315,24 @@ label2:
 	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
 	MOVHU 108(R1), R20
-	VMOV R20, V3.H[0]
+	VMOV R20, V2.H[0]
 	MOVHU 108(R2), R20
-	VMOV R20, V3.H[1]
+	VMOV R20, V2.H[1]
 	MOVHU 108(R3), R20
-	VMOV R20, V3.H[2]
+	VMOV R20, V2.H[2]
 	MOVHU 108(R4), R20
-	VMOV R20, V3.H[3]
-	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	WORD $0x6e37dc64 // fmul v4.4s, v3.4s, v23.4s
+	VMOV R20, V2.H[3]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x6e37dc44 // fmul v4.4s, v2.4s, v23.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6ea0f85f // fneg v31.4s, v2.4s
-	WORD $0x4e23cd3f // fmla v31.4s, v9.4s, v3.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
+	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cca1 // fmla v1.4s, v5.4s, v9.4s
 	ADD $110, R1
@@ -9295,19 +9342,22 @@ label2:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -9358,13 +9408,13 @@ label1:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea41c21 // orr v1.16b, v1.16b, v4.16b
 	WORD $0x4e0600a4 // tbl v4.16b, {v5.16b}, v6.16b
-	FMOVQ F4, 1152(R5)
+	FMOVQ F4, 2304(R5)
 	WORD $0x4e0700a4 // tbl v4.16b, {v5.16b}, v7.16b
-	FMOVQ F4, 1168(R5)
+	FMOVQ F4, 2336(R5)
 	WORD $0x4e060024 // tbl v4.16b, {v1.16b}, v6.16b
-	FMOVQ F4, 1184(R5)
+	FMOVQ F4, 2368(R5)
 	WORD $0x4e070024 // tbl v4.16b, {v1.16b}, v7.16b
-	FMOVQ F4, 1200(R5)
+	FMOVQ F4, 2400(R5)
 	FMOVQ F3, 0(R13)
 	FMOVQ F2, 16(R13)
 	FMOVQ 16(R1), F1
@@ -9386,27 +9436,27 @@ label1:
 	FMOVQ F2, 0(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e080042 // tbl v2.16b, {v2.16b}, v8.16b
-	FMOVQ F2, 128(R5)
+	FMOVQ F2, 256(R5)
 	PRFM 432(R2), PLDL1KEEP
-	FMOVQ F4, 144(R5)
+	FMOVQ F4, 288(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
-	FMOVQ F2, 272(R5)
+	FMOVQ F2, 544(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 16(R5)
-	FMOVQ F3, 160(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 320(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 32(R5)
-	FMOVQ F5, 176(R5)
+	FMOVQ F2, 64(R5)
+	FMOVQ F5, 352(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 48(R5)
-	FMOVQ F1, 192(R5)
+	FMOVQ F2, 96(R5)
+	FMOVQ F1, 384(R5)
 	FMOVQ 32(R1), F1
 	FMOVQ 32(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -9423,24 +9473,24 @@ label1:
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	PRFM 432(R3), PLDL1KEEP
-	FMOVQ F2, 64(R5)
+	FMOVQ F2, 128(R5)
 	PRFM 432(R4), PLDL1KEEP
-	FMOVQ F4, 208(R5)
+	FMOVQ F4, 416(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 80(R5)
-	FMOVQ F3, 224(R5)
+	FMOVQ F2, 160(R5)
+	FMOVQ F3, 448(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 96(R5)
-	FMOVQ F5, 240(R5)
+	FMOVQ F2, 192(R5)
+	FMOVQ F5, 480(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 112(R5)
-	FMOVQ F1, 256(R5)
+	FMOVQ F2, 224(R5)
+	FMOVQ F1, 512(R5)
 	FMOVQ 48(R1), F1
 	FMOVQ 48(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -9457,30 +9507,30 @@ label1:
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	PRFM 496(R1), PLDL1KEEP
-	FMOVQ F2, 288(R5)
+	FMOVQ F2, 576(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
-	FMOVQ F2, 416(R5)
+	FMOVQ F2, 832(R5)
 	PRFM 496(R2), PLDL1KEEP
-	FMOVQ F4, 432(R5)
+	FMOVQ F4, 864(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	FMOVQ F2, 560(R5)
+	FMOVQ F2, 1120(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 304(R5)
-	FMOVQ F3, 448(R5)
+	FMOVQ F2, 608(R5)
+	FMOVQ F3, 896(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 320(R5)
-	FMOVQ F5, 464(R5)
+	FMOVQ F2, 640(R5)
+	FMOVQ F5, 928(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 336(R5)
-	FMOVQ F1, 480(R5)
+	FMOVQ F2, 672(R5)
+	FMOVQ F1, 960(R5)
 	FMOVQ 64(R1), F1
 	FMOVQ 64(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -9497,24 +9547,24 @@ label1:
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	PRFM 496(R3), PLDL1KEEP
-	FMOVQ F2, 352(R5)
+	FMOVQ F2, 704(R5)
 	PRFM 496(R4), PLDL1KEEP
-	FMOVQ F4, 496(R5)
+	FMOVQ F4, 992(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 368(R5)
-	FMOVQ F3, 512(R5)
+	FMOVQ F2, 736(R5)
+	FMOVQ F3, 1024(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 384(R5)
-	FMOVQ F5, 528(R5)
+	FMOVQ F2, 768(R5)
+	FMOVQ F5, 1056(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 400(R5)
-	FMOVQ F1, 544(R5)
+	FMOVQ F2, 800(R5)
+	FMOVQ F1, 1088(R5)
 	FMOVQ 80(R1), F1
 	FMOVQ 80(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -9531,30 +9581,30 @@ label1:
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	PRFM 560(R1), PLDL1KEEP
-	FMOVQ F2, 576(R5)
+	FMOVQ F2, 1152(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e080042 // tbl v2.16b, {v2.16b}, v8.16b
-	FMOVQ F2, 704(R5)
+	FMOVQ F2, 1408(R5)
 	PRFM 560(R2), PLDL1KEEP
-	FMOVQ F4, 720(R5)
+	FMOVQ F4, 1440(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
-	FMOVQ F2, 848(R5)
+	FMOVQ F2, 1696(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 592(R5)
-	FMOVQ F3, 736(R5)
+	FMOVQ F2, 1184(R5)
+	FMOVQ F3, 1472(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 608(R5)
-	FMOVQ F5, 752(R5)
+	FMOVQ F2, 1216(R5)
+	FMOVQ F5, 1504(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 624(R5)
-	FMOVQ F1, 768(R5)
+	FMOVQ F2, 1248(R5)
+	FMOVQ F1, 1536(R5)
 	FMOVQ 96(R1), F1
 	FMOVQ 96(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -9571,24 +9621,24 @@ label1:
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	PRFM 560(R3), PLDL1KEEP
-	FMOVQ F2, 640(R5)
+	FMOVQ F2, 1280(R5)
 	PRFM 560(R4), PLDL1KEEP
-	FMOVQ F4, 784(R5)
+	FMOVQ F4, 1568(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 656(R5)
-	FMOVQ F3, 800(R5)
+	FMOVQ F2, 1312(R5)
+	FMOVQ F3, 1600(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 672(R5)
-	FMOVQ F5, 816(R5)
+	FMOVQ F2, 1344(R5)
+	FMOVQ F5, 1632(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 688(R5)
-	FMOVQ F1, 832(R5)
+	FMOVQ F2, 1376(R5)
+	FMOVQ F1, 1664(R5)
 	FMOVQ 112(R1), F1
 	FMOVQ 112(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -9604,29 +9654,29 @@ label1:
 	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ F2, 864(R5)
+	FMOVQ F2, 1728(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
-	FMOVQ F2, 992(R5)
-	FMOVQ F4, 1008(R5)
+	FMOVQ F2, 1984(R5)
+	FMOVQ F4, 2016(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	FMOVQ F2, 1136(R5)
+	FMOVQ F2, 2272(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 880(R5)
-	FMOVQ F3, 1024(R5)
+	FMOVQ F2, 1760(R5)
+	FMOVQ F3, 2048(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 896(R5)
-	FMOVQ F5, 1040(R5)
+	FMOVQ F2, 1792(R5)
+	FMOVQ F5, 2080(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 912(R5)
-	FMOVQ F1, 1056(R5)
+	FMOVQ F2, 1824(R5)
+	FMOVQ F1, 2112(R5)
 	FMOVQ 128(R1), F1
 	FMOVQ 128(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -9642,23 +9692,23 @@ label1:
 	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ F2, 928(R5)
-	FMOVQ F4, 1072(R5)
+	FMOVQ F2, 1856(R5)
+	FMOVQ F4, 2144(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 944(R5)
-	FMOVQ F3, 1088(R5)
+	FMOVQ F2, 1888(R5)
+	FMOVQ F3, 2176(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 960(R5)
-	FMOVQ F5, 1104(R5)
+	FMOVQ F2, 1920(R5)
+	FMOVQ F5, 2208(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 976(R5)
-	FMOVQ F1, 1120(R5)
+	FMOVQ F2, 1952(R5)
+	FMOVQ F1, 2240(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -9679,8 +9729,8 @@ label1:
 	MOVHU 2(R4), R20
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	FMOVQ F1, 1216(R5)
-	FMOVQ F2, 1232(R5)
+	FMOVQ F1, 2432(R5)
+	FMOVQ F2, 2464(R5)
 	ADD $144, R1
 	ADD $144, R2
 	ADD $144, R3
@@ -9690,12 +9740,13 @@ label1:
 	BGT label1
 	RET
 
-// func sdotTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ4Kx2x1(SB), NOSPLIT, $0-56
+// func sdotTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ4Kx2x1(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	MOVD panel+16(FP), R2
+	MOVD next+56(FP), R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -9708,76 +9759,100 @@ label1:
 	FMOVQ 16(R1), F3
 label2:
 	MOVD x+24(FP), R3
-	MOVD blocks+32(FP), R4
+	MOVD blocks+32(FP), R5
 	PCALIGN $32
 label3:
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x4ea41c80 // orr v0.16b, v4.16b, v4.16b
 	WORD $0x4ea41c81 // orr v1.16b, v4.16b, v4.16b
-	MOVD R2, R5
-	MOVD R3, R6
-	MOVD $64, R9
+	MOVD R2, R6
+	MOVD R3, R7
+	MOVD $64, R10
 	PCALIGN $32
 label4:
-	FMOVQ 0(R5), F4
-	FMOVQ 1248(R5), F5
-	FMOVQ 0(R6), F6
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 0(R7), F6
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 16(R5), F4
-	FMOVQ 1264(R5), F5
+	FMOVQ 32(R6), F4
+	FMOVQ 48(R6), F5
 	WORD $0x4fa6e087 // sdot v7.4s, v4.16b, v6.4b[1]
 	WORD $0x4fa6e0a8 // sdot v8.4s, v5.16b, v6.4b[1]
-	FMOVQ 32(R5), F4
-	FMOVQ 1280(R5), F5
+	FMOVQ 64(R6), F4
+	FMOVQ 80(R6), F5
 	WORD $0x4f86e887 // sdot v7.4s, v4.16b, v6.4b[2]
 	WORD $0x4f86e8a8 // sdot v8.4s, v5.16b, v6.4b[2]
-	FMOVQ 48(R5), F4
-	FMOVQ 1296(R5), F5
+	FMOVQ 96(R6), F4
+	FMOVQ 112(R6), F5
 	WORD $0x4fa6e887 // sdot v7.4s, v4.16b, v6.4b[3]
 	WORD $0x4fa6e8a8 // sdot v8.4s, v5.16b, v6.4b[3]
-	FMOVQ 64(R5), F4
-	FMOVQ 1312(R5), F5
-	FMOVQ 16(R6), F6
+	FMOVQ 128(R6), F4
+	FMOVQ 144(R6), F5
+	FMOVQ 16(R7), F6
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 80(R5), F4
-	FMOVQ 1328(R5), F5
+	FMOVQ 160(R6), F4
+	FMOVQ 176(R6), F5
 	WORD $0x4fa6e087 // sdot v7.4s, v4.16b, v6.4b[1]
 	WORD $0x4fa6e0a8 // sdot v8.4s, v5.16b, v6.4b[1]
-	FMOVQ 96(R5), F4
-	FMOVQ 1344(R5), F5
+	FMOVQ 192(R6), F4
+	FMOVQ 208(R6), F5
 	WORD $0x4f86e887 // sdot v7.4s, v4.16b, v6.4b[2]
 	WORD $0x4f86e8a8 // sdot v8.4s, v5.16b, v6.4b[2]
-	FMOVQ 112(R5), F4
-	FMOVQ 1360(R5), F5
+	FMOVQ 224(R6), F4
+	FMOVQ 240(R6), F5
 	WORD $0x4fa6e887 // sdot v7.4s, v4.16b, v6.4b[3]
 	WORD $0x4fa6e8a8 // sdot v8.4s, v5.16b, v6.4b[3]
-	FMOVQ 128(R5), F4
-	FMOVQ 1376(R5), F5
+	FMOVQ 256(R6), F4
+	FMOVQ 272(R6), F5
 	WORD $0x4ea49ce7 // mul v7.4s, v7.4s, v4.4s
 	WORD $0x4ea78400 // add v0.4s, v0.4s, v7.4s
 	WORD $0x4ea59d08 // mul v8.4s, v8.4s, v5.4s
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	ADD $144, R5
-	ADD $32, R6
-	SUBS $8, R9
+	ADD $288, R6
+	ADD $32, R7
+	SUBS $8, R10
 	BGT label4
 	FMOVS 288(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1152(R2), F30
+	FMOVQ 2304(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec085 // smull2 v5.4s, v4.8h, v30.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	FMOVQ 2400(R2), F30
+	FMOVQ 2320(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec086 // smull2 v6.4s, v4.8h, v30.8h
 	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
 	FMOVS 292(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1168(R2), F30
+	FMOVQ 2336(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2352(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 296(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2368(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2384(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 300(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2400(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
@@ -9787,39 +9862,15 @@ label4:
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 296(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1184(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 2432(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 300(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1200(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 2448(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
 	FMOVS 304(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4ea01c07 // orr v7.16b, v0.16b, v0.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	FMOVQ 1232(R2), F30
+	FMOVQ 2464(R2), F30
 	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
 	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
-	FMOVQ 1216(R2), F30
+	FMOVQ 2432(R2), F30
 	WORD $0x4e3eccff // fmla v31.4s, v7.4s, v30.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
@@ -9829,13 +9880,13 @@ label4:
 	FMOVQ 2480(R2), F30
 	WORD $0x6e3edcc6 // fmul v6.4s, v6.4s, v30.4s
 	WORD $0x6ea0f8df // fneg v31.4s, v6.4s
-	FMOVQ 2464(R2), F30
+	FMOVQ 2448(R2), F30
 	WORD $0x4e3eccbf // fmla v31.4s, v5.4s, v30.4s
 	WORD $0x4ebf1fe5 // orr v5.16b, v31.16b, v31.16b
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 	ADD $2496, R2
 	ADD $372, R3
-	SUBS $1, R4
+	SUBS $1, R5
 	BGT label3
 	FMOVQ F2, 0(R1)
 	FMOVQ F3, 16(R1)
@@ -9846,13 +9897,14 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ4Kx2x2(SB), NOSPLIT, $0-56
+// func sdotTileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ4Kx2x2(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	MOVD panel+16(FP), R3
+	MOVD next+56(FP), R5
 	PCALIGN $32
 label1:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -9869,7 +9921,7 @@ label1:
 	FMOVQ 16(R2), F7
 label2:
 	MOVD x+24(FP), R4
-	MOVD blocks+32(FP), R5
+	MOVD blocks+32(FP), R6
 	PCALIGN $32
 label3:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -9877,69 +9929,69 @@ label3:
 	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	WORD $0x4ea81d02 // orr v2.16b, v8.16b, v8.16b
 	WORD $0x4ea81d03 // orr v3.16b, v8.16b, v8.16b
-	MOVD R3, R6
-	MOVD R4, R7
-	MOVD $64, R10
+	MOVD R3, R7
+	MOVD R4, R8
+	MOVD $64, R11
 	PCALIGN $32
 label4:
-	FMOVQ 0(R6), F8
-	FMOVQ 1248(R6), F9
-	FMOVQ 0(R7), F10
+	FMOVQ 0(R7), F8
+	FMOVQ 16(R7), F9
+	FMOVQ 0(R8), F10
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 372(R7), F13
+	FMOVQ 372(R8), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 16(R6), F8
-	FMOVQ 1264(R6), F9
+	FMOVQ 32(R7), F8
+	FMOVQ 48(R7), F9
 	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
 	WORD $0x4faae12c // sdot v12.4s, v9.16b, v10.4b[1]
 	WORD $0x4fade10e // sdot v14.4s, v8.16b, v13.4b[1]
 	WORD $0x4fade12f // sdot v15.4s, v9.16b, v13.4b[1]
-	FMOVQ 32(R6), F8
-	FMOVQ 1280(R6), F9
+	FMOVQ 64(R7), F8
+	FMOVQ 80(R7), F9
 	WORD $0x4f8ae90b // sdot v11.4s, v8.16b, v10.4b[2]
 	WORD $0x4f8ae92c // sdot v12.4s, v9.16b, v10.4b[2]
 	WORD $0x4f8de90e // sdot v14.4s, v8.16b, v13.4b[2]
 	WORD $0x4f8de92f // sdot v15.4s, v9.16b, v13.4b[2]
-	FMOVQ 48(R6), F8
-	FMOVQ 1296(R6), F9
+	FMOVQ 96(R7), F8
+	FMOVQ 112(R7), F9
 	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
 	WORD $0x4faae92c // sdot v12.4s, v9.16b, v10.4b[3]
 	WORD $0x4fade90e // sdot v14.4s, v8.16b, v13.4b[3]
 	WORD $0x4fade92f // sdot v15.4s, v9.16b, v13.4b[3]
-	FMOVQ 64(R6), F8
-	FMOVQ 1312(R6), F9
-	FMOVQ 16(R7), F10
+	FMOVQ 128(R7), F8
+	FMOVQ 144(R7), F9
+	FMOVQ 16(R8), F10
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 388(R7), F13
+	FMOVQ 388(R8), F13
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 80(R6), F8
-	FMOVQ 1328(R6), F9
+	FMOVQ 160(R7), F8
+	FMOVQ 176(R7), F9
 	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
 	WORD $0x4faae12c // sdot v12.4s, v9.16b, v10.4b[1]
 	WORD $0x4fade10e // sdot v14.4s, v8.16b, v13.4b[1]
 	WORD $0x4fade12f // sdot v15.4s, v9.16b, v13.4b[1]
-	FMOVQ 96(R6), F8
-	FMOVQ 1344(R6), F9
+	FMOVQ 192(R7), F8
+	FMOVQ 208(R7), F9
 	WORD $0x4f8ae90b // sdot v11.4s, v8.16b, v10.4b[2]
 	WORD $0x4f8ae92c // sdot v12.4s, v9.16b, v10.4b[2]
 	WORD $0x4f8de90e // sdot v14.4s, v8.16b, v13.4b[2]
 	WORD $0x4f8de92f // sdot v15.4s, v9.16b, v13.4b[2]
-	FMOVQ 112(R6), F8
-	FMOVQ 1360(R6), F9
+	FMOVQ 224(R7), F8
+	FMOVQ 240(R7), F9
 	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
 	WORD $0x4faae92c // sdot v12.4s, v9.16b, v10.4b[3]
 	WORD $0x4fade90e // sdot v14.4s, v8.16b, v13.4b[3]
 	WORD $0x4fade92f // sdot v15.4s, v9.16b, v13.4b[3]
-	FMOVQ 128(R6), F8
-	FMOVQ 1376(R6), F9
+	FMOVQ 256(R7), F8
+	FMOVQ 272(R7), F9
 	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
 	WORD $0x4eab8400 // add v0.4s, v0.4s, v11.4s
 	WORD $0x4ea99d8c // mul v12.4s, v12.4s, v9.4s
@@ -9948,52 +10000,52 @@ label4:
 	WORD $0x4eae8442 // add v2.4s, v2.4s, v14.4s
 	WORD $0x4ea99def // mul v15.4s, v15.4s, v9.4s
 	WORD $0x4eaf8463 // add v3.4s, v3.4s, v15.4s
-	ADD $144, R6
-	ADD $32, R7
-	SUBS $8, R10
+	ADD $288, R7
+	ADD $32, R8
+	SUBS $8, R11
 	BGT label4
 	FMOVS 288(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1152(R3), F30
+	FMOVQ 2304(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec109 // smull2 v9.4s, v8.8h, v30.8h
 	WORD $0x4ea9bfe9 // addp v9.4s, v31.4s, v9.4s
-	FMOVQ 2400(R3), F30
+	FMOVQ 2320(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
 	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
 	FMOVS 292(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1168(R3), F30
+	FMOVQ 2336(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2416(R3), F30
+	FMOVQ 2352(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
 	FMOVS 296(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1184(R3), F30
+	FMOVQ 2368(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2432(R3), F30
+	FMOVQ 2384(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
 	FMOVS 300(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1200(R3), F30
+	FMOVQ 2400(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2448(R3), F30
+	FMOVQ 2416(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -10003,10 +10055,10 @@ label4:
 	WORD $0x4ea01c0b // orr v11.16b, v0.16b, v0.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	FMOVQ 1232(R3), F30
+	FMOVQ 2464(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
-	FMOVQ 1216(R3), F30
+	FMOVQ 2432(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd04 // fmla v4.4s, v8.4s, v11.4s
@@ -10016,23 +10068,47 @@ label4:
 	FMOVQ 2480(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
-	FMOVQ 2464(R3), F30
+	FMOVQ 2448(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
 	FMOVS 660(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1152(R3), F30
+	FMOVQ 2304(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec109 // smull2 v9.4s, v8.8h, v30.8h
 	WORD $0x4ea9bfe9 // addp v9.4s, v31.4s, v9.4s
-	FMOVQ 2400(R3), F30
+	FMOVQ 2320(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
 	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
 	FMOVS 664(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1168(R3), F30
+	FMOVQ 2336(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2352(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 668(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2368(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2384(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 672(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2400(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -10042,39 +10118,15 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 668(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1184(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2432(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 672(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1200(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2448(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
 	FMOVS 676(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4ea21c4b // orr v11.16b, v2.16b, v2.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	FMOVQ 1232(R3), F30
+	FMOVQ 2464(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
-	FMOVQ 1216(R3), F30
+	FMOVQ 2432(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd06 // fmla v6.4s, v8.4s, v11.4s
@@ -10084,13 +10136,13 @@ label4:
 	FMOVQ 2480(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
-	FMOVQ 2464(R3), F30
+	FMOVQ 2448(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 	ADD $2496, R3
 	ADD $744, R4
-	SUBS $1, R5
+	SUBS $1, R6
 	BGT label3
 	FMOVQ F4, 0(R1)
 	FMOVQ F5, 16(R1)
@@ -10104,14 +10156,15 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ4Kx2x3(SB), NOSPLIT, $0-56
+// func sdotTileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ4Kx2x3(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	MOVD panel+16(FP), R4
+	MOVD next+56(FP), R6
 	PCALIGN $32
 label1:
 	WORD $0x6f00e40c // movi v12.2d, #0
@@ -10132,7 +10185,7 @@ label1:
 	FMOVQ 16(R3), F11
 label2:
 	MOVD x+24(FP), R5
-	MOVD blocks+32(FP), R6
+	MOVD blocks+32(FP), R7
 	PCALIGN $32
 label3:
 	WORD $0x6f00e40c // movi v12.2d, #0
@@ -10142,89 +10195,89 @@ label3:
 	WORD $0x4eac1d83 // orr v3.16b, v12.16b, v12.16b
 	WORD $0x4eac1d84 // orr v4.16b, v12.16b, v12.16b
 	WORD $0x4eac1d85 // orr v5.16b, v12.16b, v12.16b
-	MOVD R4, R7
-	MOVD R5, R8
-	MOVD $64, R11
+	MOVD R4, R8
+	MOVD R5, R9
+	MOVD $64, R12
 	PCALIGN $32
 label4:
-	FMOVQ 0(R7), F12
-	FMOVQ 1248(R7), F13
-	FMOVQ 0(R8), F14
+	FMOVQ 0(R8), F12
+	FMOVQ 16(R8), F13
+	FMOVQ 0(R9), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8ee18f // sdot v15.4s, v12.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x4f8ee1b0 // sdot v16.4s, v13.16b, v14.4b[0]
-	FMOVQ 372(R8), F17
+	FMOVQ 372(R9), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f91e192 // sdot v18.4s, v12.16b, v17.4b[0]
 	WORD $0x6f00e413 // movi v19.2d, #0
 	WORD $0x4f91e1b3 // sdot v19.4s, v13.16b, v17.4b[0]
-	FMOVQ 744(R8), F20
+	FMOVQ 744(R9), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4f94e195 // sdot v21.4s, v12.16b, v20.4b[0]
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x4f94e1b6 // sdot v22.4s, v13.16b, v20.4b[0]
-	FMOVQ 16(R7), F12
-	FMOVQ 1264(R7), F13
+	FMOVQ 32(R8), F12
+	FMOVQ 48(R8), F13
 	WORD $0x4faee18f // sdot v15.4s, v12.16b, v14.4b[1]
 	WORD $0x4faee1b0 // sdot v16.4s, v13.16b, v14.4b[1]
 	WORD $0x4fb1e192 // sdot v18.4s, v12.16b, v17.4b[1]
 	WORD $0x4fb1e1b3 // sdot v19.4s, v13.16b, v17.4b[1]
 	WORD $0x4fb4e195 // sdot v21.4s, v12.16b, v20.4b[1]
 	WORD $0x4fb4e1b6 // sdot v22.4s, v13.16b, v20.4b[1]
-	FMOVQ 32(R7), F12
-	FMOVQ 1280(R7), F13
+	FMOVQ 64(R8), F12
+	FMOVQ 80(R8), F13
 	WORD $0x4f8ee98f // sdot v15.4s, v12.16b, v14.4b[2]
 	WORD $0x4f8ee9b0 // sdot v16.4s, v13.16b, v14.4b[2]
 	WORD $0x4f91e992 // sdot v18.4s, v12.16b, v17.4b[2]
 	WORD $0x4f91e9b3 // sdot v19.4s, v13.16b, v17.4b[2]
 	WORD $0x4f94e995 // sdot v21.4s, v12.16b, v20.4b[2]
 	WORD $0x4f94e9b6 // sdot v22.4s, v13.16b, v20.4b[2]
-	FMOVQ 48(R7), F12
-	FMOVQ 1296(R7), F13
+	FMOVQ 96(R8), F12
+	FMOVQ 112(R8), F13
 	WORD $0x4faee98f // sdot v15.4s, v12.16b, v14.4b[3]
 	WORD $0x4faee9b0 // sdot v16.4s, v13.16b, v14.4b[3]
 	WORD $0x4fb1e992 // sdot v18.4s, v12.16b, v17.4b[3]
 	WORD $0x4fb1e9b3 // sdot v19.4s, v13.16b, v17.4b[3]
 	WORD $0x4fb4e995 // sdot v21.4s, v12.16b, v20.4b[3]
 	WORD $0x4fb4e9b6 // sdot v22.4s, v13.16b, v20.4b[3]
-	FMOVQ 64(R7), F12
-	FMOVQ 1312(R7), F13
-	FMOVQ 16(R8), F14
+	FMOVQ 128(R8), F12
+	FMOVQ 144(R8), F13
+	FMOVQ 16(R9), F14
 	WORD $0x4f8ee18f // sdot v15.4s, v12.16b, v14.4b[0]
 	WORD $0x4f8ee1b0 // sdot v16.4s, v13.16b, v14.4b[0]
-	FMOVQ 388(R8), F17
+	FMOVQ 388(R9), F17
 	WORD $0x4f91e192 // sdot v18.4s, v12.16b, v17.4b[0]
 	WORD $0x4f91e1b3 // sdot v19.4s, v13.16b, v17.4b[0]
-	FMOVQ 760(R8), F20
+	FMOVQ 760(R9), F20
 	WORD $0x4f94e195 // sdot v21.4s, v12.16b, v20.4b[0]
 	WORD $0x4f94e1b6 // sdot v22.4s, v13.16b, v20.4b[0]
-	FMOVQ 80(R7), F12
-	FMOVQ 1328(R7), F13
+	FMOVQ 160(R8), F12
+	FMOVQ 176(R8), F13
 	WORD $0x4faee18f // sdot v15.4s, v12.16b, v14.4b[1]
 	WORD $0x4faee1b0 // sdot v16.4s, v13.16b, v14.4b[1]
 	WORD $0x4fb1e192 // sdot v18.4s, v12.16b, v17.4b[1]
 	WORD $0x4fb1e1b3 // sdot v19.4s, v13.16b, v17.4b[1]
 	WORD $0x4fb4e195 // sdot v21.4s, v12.16b, v20.4b[1]
 	WORD $0x4fb4e1b6 // sdot v22.4s, v13.16b, v20.4b[1]
-	FMOVQ 96(R7), F12
-	FMOVQ 1344(R7), F13
+	FMOVQ 192(R8), F12
+	FMOVQ 208(R8), F13
 	WORD $0x4f8ee98f // sdot v15.4s, v12.16b, v14.4b[2]
 	WORD $0x4f8ee9b0 // sdot v16.4s, v13.16b, v14.4b[2]
 	WORD $0x4f91e992 // sdot v18.4s, v12.16b, v17.4b[2]
 	WORD $0x4f91e9b3 // sdot v19.4s, v13.16b, v17.4b[2]
 	WORD $0x4f94e995 // sdot v21.4s, v12.16b, v20.4b[2]
 	WORD $0x4f94e9b6 // sdot v22.4s, v13.16b, v20.4b[2]
-	FMOVQ 112(R7), F12
-	FMOVQ 1360(R7), F13
+	FMOVQ 224(R8), F12
+	FMOVQ 240(R8), F13
 	WORD $0x4faee98f // sdot v15.4s, v12.16b, v14.4b[3]
 	WORD $0x4faee9b0 // sdot v16.4s, v13.16b, v14.4b[3]
 	WORD $0x4fb1e992 // sdot v18.4s, v12.16b, v17.4b[3]
 	WORD $0x4fb1e9b3 // sdot v19.4s, v13.16b, v17.4b[3]
 	WORD $0x4fb4e995 // sdot v21.4s, v12.16b, v20.4b[3]
 	WORD $0x4fb4e9b6 // sdot v22.4s, v13.16b, v20.4b[3]
-	FMOVQ 128(R7), F12
-	FMOVQ 1376(R7), F13
+	FMOVQ 256(R8), F12
+	FMOVQ 272(R8), F13
 	WORD $0x4eac9def // mul v15.4s, v15.4s, v12.4s
 	WORD $0x4eaf8400 // add v0.4s, v0.4s, v15.4s
 	WORD $0x4ead9e10 // mul v16.4s, v16.4s, v13.4s
@@ -10237,52 +10290,52 @@ label4:
 	WORD $0x4eb58484 // add v4.4s, v4.4s, v21.4s
 	WORD $0x4ead9ed6 // mul v22.4s, v22.4s, v13.4s
 	WORD $0x4eb684a5 // add v5.4s, v5.4s, v22.4s
-	ADD $144, R7
-	ADD $32, R8
-	SUBS $8, R11
+	ADD $288, R8
+	ADD $32, R9
+	SUBS $8, R12
 	BGT label4
 	FMOVS 288(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1152(R4), F30
+	FMOVQ 2304(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2400(R4), F30
+	FMOVQ 2320(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 292(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1168(R4), F30
+	FMOVQ 2336(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2416(R4), F30
+	FMOVQ 2352(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 296(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1184(R4), F30
+	FMOVQ 2368(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2432(R4), F30
+	FMOVQ 2384(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 300(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1200(R4), F30
+	FMOVQ 2400(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2448(R4), F30
+	FMOVQ 2416(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -10292,10 +10345,10 @@ label4:
 	WORD $0x4ea01c0f // orr v15.16b, v0.16b, v0.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1232(R4), F30
+	FMOVQ 2464(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1216(R4), F30
+	FMOVQ 2432(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd86 // fmla v6.4s, v12.4s, v15.4s
@@ -10305,52 +10358,52 @@ label4:
 	FMOVQ 2480(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2464(R4), F30
+	FMOVQ 2448(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
 	FMOVS 660(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1152(R4), F30
+	FMOVQ 2304(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2400(R4), F30
+	FMOVQ 2320(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 664(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1168(R4), F30
+	FMOVQ 2336(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2416(R4), F30
+	FMOVQ 2352(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 668(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1184(R4), F30
+	FMOVQ 2368(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2432(R4), F30
+	FMOVQ 2384(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 672(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1200(R4), F30
+	FMOVQ 2400(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2448(R4), F30
+	FMOVQ 2416(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -10360,10 +10413,10 @@ label4:
 	WORD $0x4ea21c4f // orr v15.16b, v2.16b, v2.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1232(R4), F30
+	FMOVQ 2464(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1216(R4), F30
+	FMOVQ 2432(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd88 // fmla v8.4s, v12.4s, v15.4s
@@ -10373,23 +10426,47 @@ label4:
 	FMOVQ 2480(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2464(R4), F30
+	FMOVQ 2448(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
 	FMOVS 1032(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1152(R4), F30
+	FMOVQ 2304(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2400(R4), F30
+	FMOVQ 2320(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 1036(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1168(R4), F30
+	FMOVQ 2336(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2352(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1040(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2368(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2384(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1044(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2400(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -10399,39 +10476,15 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1040(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1184(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2432(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1044(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1200(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2448(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 1048(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea41c8f // orr v15.16b, v4.16b, v4.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1232(R4), F30
+	FMOVQ 2464(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1216(R4), F30
+	FMOVQ 2432(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd8a // fmla v10.4s, v12.4s, v15.4s
@@ -10441,13 +10494,13 @@ label4:
 	FMOVQ 2480(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2464(R4), F30
+	FMOVQ 2448(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 	ADD $2496, R4
 	ADD $1116, R5
-	SUBS $1, R6
+	SUBS $1, R7
 	BGT label3
 	FMOVQ F6, 0(R1)
 	FMOVQ F7, 16(R1)
@@ -10464,8 +10517,8 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ4Kx2x4(SB), $32-56
+// func sdotTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ4Kx2x4(SB), $32-72
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
@@ -10474,6 +10527,7 @@ TEXT ·sdotTileQ4Kx2x4(SB), $32-56
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	MOVD panel+16(FP), R5
+	MOVD next+56(FP), R7
 	PCALIGN $32
 label1:
 	WORD $0x6f00e40f // movi v15.2d, #0
@@ -10499,7 +10553,7 @@ label1:
 	FMOVQ F15, 0(R13)
 label2:
 	MOVD x+24(FP), R6
-	MOVD blocks+32(FP), R7
+	MOVD blocks+32(FP), R8
 	PCALIGN $32
 label3:
 	WORD $0x6f00e40f // movi v15.2d, #0
@@ -10511,35 +10565,35 @@ label3:
 	WORD $0x4eaf1de5 // orr v5.16b, v15.16b, v15.16b
 	WORD $0x4eaf1de6 // orr v6.16b, v15.16b, v15.16b
 	WORD $0x4eaf1de7 // orr v7.16b, v15.16b, v15.16b
-	MOVD R5, R8
-	MOVD R6, R9
-	MOVD $64, R12
+	MOVD R5, R9
+	MOVD R6, R10
+	MOVD $64, R14
 	PCALIGN $32
 label4:
-	FMOVQ 0(R8), F15
-	FMOVQ 1248(R8), F16
-	FMOVQ 0(R9), F17
+	FMOVQ 0(R9), F15
+	FMOVQ 16(R9), F16
+	FMOVQ 0(R10), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f91e1f2 // sdot v18.4s, v15.16b, v17.4b[0]
 	WORD $0x6f00e413 // movi v19.2d, #0
 	WORD $0x4f91e213 // sdot v19.4s, v16.16b, v17.4b[0]
-	FMOVQ 372(R9), F20
+	FMOVQ 372(R10), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4f94e1f5 // sdot v21.4s, v15.16b, v20.4b[0]
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x4f94e216 // sdot v22.4s, v16.16b, v20.4b[0]
-	FMOVQ 744(R9), F23
+	FMOVQ 744(R10), F23
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x4f97e1f8 // sdot v24.4s, v15.16b, v23.4b[0]
 	WORD $0x6f00e419 // movi v25.2d, #0
 	WORD $0x4f97e219 // sdot v25.4s, v16.16b, v23.4b[0]
-	FMOVQ 1116(R9), F26
+	FMOVQ 1116(R10), F26
 	WORD $0x6f00e41b // movi v27.2d, #0
 	WORD $0x4f9ae1fb // sdot v27.4s, v15.16b, v26.4b[0]
 	WORD $0x6f00e41c // movi v28.2d, #0
 	WORD $0x4f9ae21c // sdot v28.4s, v16.16b, v26.4b[0]
-	FMOVQ 16(R8), F15
-	FMOVQ 1264(R8), F16
+	FMOVQ 32(R9), F15
+	FMOVQ 48(R9), F16
 	WORD $0x4fb1e1f2 // sdot v18.4s, v15.16b, v17.4b[1]
 	WORD $0x4fb1e213 // sdot v19.4s, v16.16b, v17.4b[1]
 	WORD $0x4fb4e1f5 // sdot v21.4s, v15.16b, v20.4b[1]
@@ -10548,8 +10602,8 @@ label4:
 	WORD $0x4fb7e219 // sdot v25.4s, v16.16b, v23.4b[1]
 	WORD $0x4fbae1fb // sdot v27.4s, v15.16b, v26.4b[1]
 	WORD $0x4fbae21c // sdot v28.4s, v16.16b, v26.4b[1]
-	FMOVQ 32(R8), F15
-	FMOVQ 1280(R8), F16
+	FMOVQ 64(R9), F15
+	FMOVQ 80(R9), F16
 	WORD $0x4f91e9f2 // sdot v18.4s, v15.16b, v17.4b[2]
 	WORD $0x4f91ea13 // sdot v19.4s, v16.16b, v17.4b[2]
 	WORD $0x4f94e9f5 // sdot v21.4s, v15.16b, v20.4b[2]
@@ -10558,8 +10612,8 @@ label4:
 	WORD $0x4f97ea19 // sdot v25.4s, v16.16b, v23.4b[2]
 	WORD $0x4f9ae9fb // sdot v27.4s, v15.16b, v26.4b[2]
 	WORD $0x4f9aea1c // sdot v28.4s, v16.16b, v26.4b[2]
-	FMOVQ 48(R8), F15
-	FMOVQ 1296(R8), F16
+	FMOVQ 96(R9), F15
+	FMOVQ 112(R9), F16
 	WORD $0x4fb1e9f2 // sdot v18.4s, v15.16b, v17.4b[3]
 	WORD $0x4fb1ea13 // sdot v19.4s, v16.16b, v17.4b[3]
 	WORD $0x4fb4e9f5 // sdot v21.4s, v15.16b, v20.4b[3]
@@ -10568,22 +10622,22 @@ label4:
 	WORD $0x4fb7ea19 // sdot v25.4s, v16.16b, v23.4b[3]
 	WORD $0x4fbae9fb // sdot v27.4s, v15.16b, v26.4b[3]
 	WORD $0x4fbaea1c // sdot v28.4s, v16.16b, v26.4b[3]
-	FMOVQ 64(R8), F15
-	FMOVQ 1312(R8), F16
-	FMOVQ 16(R9), F17
+	FMOVQ 128(R9), F15
+	FMOVQ 144(R9), F16
+	FMOVQ 16(R10), F17
 	WORD $0x4f91e1f2 // sdot v18.4s, v15.16b, v17.4b[0]
 	WORD $0x4f91e213 // sdot v19.4s, v16.16b, v17.4b[0]
-	FMOVQ 388(R9), F20
+	FMOVQ 388(R10), F20
 	WORD $0x4f94e1f5 // sdot v21.4s, v15.16b, v20.4b[0]
 	WORD $0x4f94e216 // sdot v22.4s, v16.16b, v20.4b[0]
-	FMOVQ 760(R9), F23
+	FMOVQ 760(R10), F23
 	WORD $0x4f97e1f8 // sdot v24.4s, v15.16b, v23.4b[0]
 	WORD $0x4f97e219 // sdot v25.4s, v16.16b, v23.4b[0]
-	FMOVQ 1132(R9), F26
+	FMOVQ 1132(R10), F26
 	WORD $0x4f9ae1fb // sdot v27.4s, v15.16b, v26.4b[0]
 	WORD $0x4f9ae21c // sdot v28.4s, v16.16b, v26.4b[0]
-	FMOVQ 80(R8), F15
-	FMOVQ 1328(R8), F16
+	FMOVQ 160(R9), F15
+	FMOVQ 176(R9), F16
 	WORD $0x4fb1e1f2 // sdot v18.4s, v15.16b, v17.4b[1]
 	WORD $0x4fb1e213 // sdot v19.4s, v16.16b, v17.4b[1]
 	WORD $0x4fb4e1f5 // sdot v21.4s, v15.16b, v20.4b[1]
@@ -10592,8 +10646,8 @@ label4:
 	WORD $0x4fb7e219 // sdot v25.4s, v16.16b, v23.4b[1]
 	WORD $0x4fbae1fb // sdot v27.4s, v15.16b, v26.4b[1]
 	WORD $0x4fbae21c // sdot v28.4s, v16.16b, v26.4b[1]
-	FMOVQ 96(R8), F15
-	FMOVQ 1344(R8), F16
+	FMOVQ 192(R9), F15
+	FMOVQ 208(R9), F16
 	WORD $0x4f91e9f2 // sdot v18.4s, v15.16b, v17.4b[2]
 	WORD $0x4f91ea13 // sdot v19.4s, v16.16b, v17.4b[2]
 	WORD $0x4f94e9f5 // sdot v21.4s, v15.16b, v20.4b[2]
@@ -10602,8 +10656,8 @@ label4:
 	WORD $0x4f97ea19 // sdot v25.4s, v16.16b, v23.4b[2]
 	WORD $0x4f9ae9fb // sdot v27.4s, v15.16b, v26.4b[2]
 	WORD $0x4f9aea1c // sdot v28.4s, v16.16b, v26.4b[2]
-	FMOVQ 112(R8), F15
-	FMOVQ 1360(R8), F16
+	FMOVQ 224(R9), F15
+	FMOVQ 240(R9), F16
 	WORD $0x4fb1e9f2 // sdot v18.4s, v15.16b, v17.4b[3]
 	WORD $0x4fb1ea13 // sdot v19.4s, v16.16b, v17.4b[3]
 	WORD $0x4fb4e9f5 // sdot v21.4s, v15.16b, v20.4b[3]
@@ -10612,8 +10666,8 @@ label4:
 	WORD $0x4fb7ea19 // sdot v25.4s, v16.16b, v23.4b[3]
 	WORD $0x4fbae9fb // sdot v27.4s, v15.16b, v26.4b[3]
 	WORD $0x4fbaea1c // sdot v28.4s, v16.16b, v26.4b[3]
-	FMOVQ 128(R8), F15
-	FMOVQ 1376(R8), F16
+	FMOVQ 256(R9), F15
+	FMOVQ 272(R9), F16
 	WORD $0x4eaf9e52 // mul v18.4s, v18.4s, v15.4s
 	WORD $0x4eb28400 // add v0.4s, v0.4s, v18.4s
 	WORD $0x4eb09e73 // mul v19.4s, v19.4s, v16.4s
@@ -10630,52 +10684,52 @@ label4:
 	WORD $0x4ebb84c6 // add v6.4s, v6.4s, v27.4s
 	WORD $0x4eb09f9c // mul v28.4s, v28.4s, v16.4s
 	WORD $0x4ebc84e7 // add v7.4s, v7.4s, v28.4s
-	ADD $144, R8
-	ADD $32, R9
-	SUBS $8, R12
+	ADD $288, R9
+	ADD $32, R10
+	SUBS $8, R14
 	BGT label4
 	FMOVS 288(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1152(R5), F30
+	FMOVQ 2304(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2400(R5), F30
+	FMOVQ 2320(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 292(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1168(R5), F30
+	FMOVQ 2336(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2416(R5), F30
+	FMOVQ 2352(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 296(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1184(R5), F30
+	FMOVQ 2368(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2432(R5), F30
+	FMOVQ 2384(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 300(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1200(R5), F30
+	FMOVQ 2400(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2448(R5), F30
+	FMOVQ 2416(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -10685,10 +10739,10 @@ label4:
 	WORD $0x4ea01c12 // orr v18.16b, v0.16b, v0.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1232(R5), F30
+	FMOVQ 2464(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1216(R5), F30
+	FMOVQ 2432(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cde8 // fmla v8.4s, v15.4s, v18.4s
@@ -10698,52 +10752,52 @@ label4:
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2464(R5), F30
+	FMOVQ 2448(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cde9 // fmla v9.4s, v15.4s, v16.4s
 	FMOVS 660(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1152(R5), F30
+	FMOVQ 2304(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2400(R5), F30
+	FMOVQ 2320(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 664(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1168(R5), F30
+	FMOVQ 2336(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2416(R5), F30
+	FMOVQ 2352(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 668(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1184(R5), F30
+	FMOVQ 2368(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2432(R5), F30
+	FMOVQ 2384(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 672(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1200(R5), F30
+	FMOVQ 2400(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2448(R5), F30
+	FMOVQ 2416(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -10753,10 +10807,10 @@ label4:
 	WORD $0x4ea21c52 // orr v18.16b, v2.16b, v2.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1232(R5), F30
+	FMOVQ 2464(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1216(R5), F30
+	FMOVQ 2432(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdea // fmla v10.4s, v15.4s, v18.4s
@@ -10766,52 +10820,52 @@ label4:
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2464(R5), F30
+	FMOVQ 2448(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cdeb // fmla v11.4s, v15.4s, v16.4s
 	FMOVS 1032(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1152(R5), F30
+	FMOVQ 2304(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2400(R5), F30
+	FMOVQ 2320(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 1036(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1168(R5), F30
+	FMOVQ 2336(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2416(R5), F30
+	FMOVQ 2352(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 1040(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1184(R5), F30
+	FMOVQ 2368(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2432(R5), F30
+	FMOVQ 2384(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 1044(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1200(R5), F30
+	FMOVQ 2400(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2448(R5), F30
+	FMOVQ 2416(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -10821,10 +10875,10 @@ label4:
 	WORD $0x4ea41c92 // orr v18.16b, v4.16b, v4.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1232(R5), F30
+	FMOVQ 2464(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1216(R5), F30
+	FMOVQ 2432(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdec // fmla v12.4s, v15.4s, v18.4s
@@ -10834,23 +10888,47 @@ label4:
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2464(R5), F30
+	FMOVQ 2448(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cded // fmla v13.4s, v15.4s, v16.4s
 	FMOVS 1404(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1152(R5), F30
+	FMOVQ 2304(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2400(R5), F30
+	FMOVQ 2320(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 1408(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1168(R5), F30
+	FMOVQ 2336(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2352(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1412(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2368(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2384(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1416(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2400(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -10860,39 +10938,15 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1412(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1184(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2432(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1416(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1200(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2448(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 1420(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea61cd2 // orr v18.16b, v6.16b, v6.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1232(R5), F30
+	FMOVQ 2464(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1216(R5), F30
+	FMOVQ 2432(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdee // fmla v14.4s, v15.4s, v18.4s
@@ -10902,7 +10956,7 @@ label4:
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2464(R5), F30
+	FMOVQ 2448(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	FMOVQ 0(R13), F31
@@ -10911,7 +10965,7 @@ label4:
 	FMOVQ F16, 0(R13)
 	ADD $2496, R5
 	ADD $1488, R6
-	SUBS $1, R7
+	SUBS $1, R8
 	BGT label3
 	FMOVQ F8, 0(R1)
 	FMOVQ F9, 16(R1)
@@ -10932,8 +10986,8 @@ label4:
 	BGT label1
 	RET
 
-// func sdotVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorQ4K(SB), $48-56
+// func sdotVectorQ4Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorQ4Kx1(SB), $48-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 304(R19), F12
@@ -10945,18 +10999,18 @@ TEXT ·sdotVectorQ4K(SB), $48-56
 	FMOVQ 400(R19), F18
 	FMOVQ 560(R19), F19
 	FMOVQ 32(R19), F20
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb41e80 // orr v0.16b, v20.16b, v20.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 0(R1), F2
@@ -10985,30 +11039,30 @@ label2:
 	WORD $0x4e0c00c5 // tbl v5.16b, {v6.16b}, v12.16b
 	FMOVS 288(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
-	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4e0d00c7 // tbl v7.16b, {v6.16b}, v13.16b
+	WORD $0x0e65c0ff // smull v31.4s, v7.4h, v5.4h
+	WORD $0x4e65c0e7 // smull2 v7.4s, v7.8h, v5.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4e0d00c5 // tbl v5.16b, {v6.16b}, v13.16b
 	FMOVS 292(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x4e0c0047 // tbl v7.16b, {v2.16b}, v12.16b
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4e0c0045 // tbl v5.16b, {v2.16b}, v12.16b
 	FMOVS 296(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x4e0d0047 // tbl v7.16b, {v2.16b}, v13.16b
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4e0d0045 // tbl v5.16b, {v2.16b}, v13.16b
 	FMOVS 300(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
 	FMOVQ F4, 0(R13)
 	FMOVQ F3, 16(R13)
 	FMOVQ 16(R1), F2
@@ -11016,16 +11070,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 16(R3), F3
-	FMOVQ 16(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 16(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 432(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
@@ -11033,17 +11087,17 @@ label2:
 	PRFM 432(R2), PLDL1KEEP
 	FMOVQ 32(R6), F3
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f83e0ca // sdot v10.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0aa // sdot v10.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08a // sdot v10.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8ea // sdot v10.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8ca // sdot v10.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -11054,32 +11108,32 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 32(R3), F3
-	FMOVQ 32(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 32(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 432(R3), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x4f88e069 // sdot v9.4s, v3.16b, v8.4b[0]
 	PRFM 432(R4), PLDL1KEEP
 	FMOVQ 48(R6), F3
-	WORD $0x4f83e0ca // sdot v10.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0aa // sdot v10.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08a // sdot v10.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8ea // sdot v10.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8ca // sdot v10.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -11097,16 +11151,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 48(R3), F3
-	FMOVQ 48(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 48(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 496(R1), PLDL1KEEP
 	FMOVQ 64(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -11114,17 +11168,17 @@ label2:
 	PRFM 496(R2), PLDL1KEEP
 	FMOVQ 96(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -11135,32 +11189,32 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 64(R3), F3
-	FMOVQ 64(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 64(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 496(R3), PLDL1KEEP
 	FMOVQ 80(R6), F8
 	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
 	PRFM 496(R4), PLDL1KEEP
 	FMOVQ 112(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -11179,16 +11233,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 80(R3), F3
-	FMOVQ 80(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 80(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 560(R1), PLDL1KEEP
 	FMOVQ 128(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -11196,17 +11250,17 @@ label2:
 	PRFM 560(R2), PLDL1KEEP
 	FMOVQ 160(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -11217,32 +11271,32 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 96(R3), F3
-	FMOVQ 96(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 96(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 560(R3), PLDL1KEEP
 	FMOVQ 144(R6), F8
 	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
 	PRFM 560(R4), PLDL1KEEP
 	FMOVQ 176(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -11261,32 +11315,32 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 112(R3), F3
-	FMOVQ 112(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 112(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 192(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
 	FMOVQ 224(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -11297,30 +11351,30 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 128(R3), F3
-	FMOVQ 128(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 128(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 208(R6), F8
 	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
 	FMOVQ 240(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -11357,9 +11411,9 @@ label2:
 	FMOVS 304(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
-	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
+	WORD $0x6ea0f8ff // fneg v31.4s, v7.4s
 	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
@@ -11370,28 +11424,32 @@ label2:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
-// func sdotTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ4KGradedSupersx2x1(SB), NOSPLIT, $0-56
+// func sdotTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ4KGradedSupersx2x1(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	MOVD panel+16(FP), R2
+	MOVD next+56(FP), R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -11404,57 +11462,57 @@ label1:
 	FMOVQ 16(R1), F3
 label2:
 	MOVD x+24(FP), R3
-	MOVD blocks+32(FP), R4
+	MOVD blocks+32(FP), R5
 	PCALIGN $32
 label3:
-	MOVD R3, R8
+	MOVD R3, R9
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x4ea41c80 // orr v0.16b, v4.16b, v4.16b
 	WORD $0x4ea41c81 // orr v1.16b, v4.16b, v4.16b
-	MOVD R2, R5
-	MOVD R3, R6
-	MOVD $64, R9
+	MOVD R2, R6
+	MOVD R3, R7
+	MOVD $64, R10
 	PCALIGN $32
 label4:
-	FMOVQ 0(R5), F4
-	FMOVQ 1248(R5), F5
-	FMOVQ 0(R6), F6
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 0(R7), F6
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 16(R5), F4
-	FMOVQ 1264(R5), F5
+	FMOVQ 32(R6), F4
+	FMOVQ 48(R6), F5
 	WORD $0x4fa6e087 // sdot v7.4s, v4.16b, v6.4b[1]
 	WORD $0x4fa6e0a8 // sdot v8.4s, v5.16b, v6.4b[1]
-	FMOVQ 32(R5), F4
-	FMOVQ 1280(R5), F5
+	FMOVQ 64(R6), F4
+	FMOVQ 80(R6), F5
 	WORD $0x4f86e887 // sdot v7.4s, v4.16b, v6.4b[2]
 	WORD $0x4f86e8a8 // sdot v8.4s, v5.16b, v6.4b[2]
-	FMOVQ 48(R5), F4
-	FMOVQ 1296(R5), F5
+	FMOVQ 96(R6), F4
+	FMOVQ 112(R6), F5
 	WORD $0x4fa6e887 // sdot v7.4s, v4.16b, v6.4b[3]
 	WORD $0x4fa6e8a8 // sdot v8.4s, v5.16b, v6.4b[3]
-	FMOVQ 64(R5), F4
-	FMOVQ 1312(R5), F5
-	FMOVQ 16(R6), F6
+	FMOVQ 128(R6), F4
+	FMOVQ 144(R6), F5
+	FMOVQ 16(R7), F6
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 80(R5), F4
-	FMOVQ 1328(R5), F5
+	FMOVQ 160(R6), F4
+	FMOVQ 176(R6), F5
 	WORD $0x4fa6e087 // sdot v7.4s, v4.16b, v6.4b[1]
 	WORD $0x4fa6e0a8 // sdot v8.4s, v5.16b, v6.4b[1]
-	FMOVQ 96(R5), F4
-	FMOVQ 1344(R5), F5
+	FMOVQ 192(R6), F4
+	FMOVQ 208(R6), F5
 	WORD $0x4f86e887 // sdot v7.4s, v4.16b, v6.4b[2]
 	WORD $0x4f86e8a8 // sdot v8.4s, v5.16b, v6.4b[2]
-	FMOVQ 112(R5), F4
-	FMOVQ 1360(R5), F5
+	FMOVQ 224(R6), F4
+	FMOVQ 240(R6), F5
 	WORD $0x4fa6e887 // sdot v7.4s, v4.16b, v6.4b[3]
 	WORD $0x4fa6e8a8 // sdot v8.4s, v5.16b, v6.4b[3]
-	FMOVQ 128(R5), F4
-	FMOVQ 1376(R5), F5
-	FMOVS 372(R8), F6
+	FMOVQ 256(R6), F4
+	FMOVQ 272(R6), F5
+	FMOVS 372(R9), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x4ea49ce7 // mul v7.4s, v7.4s, v4.4s
 	WORD $0x6ea644e7 // ushl v7.4s, v7.4s, v6.4s
@@ -11462,24 +11520,48 @@ label4:
 	WORD $0x4ea59d08 // mul v8.4s, v8.4s, v5.4s
 	WORD $0x6ea64508 // ushl v8.4s, v8.4s, v6.4s
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	ADD $144, R5
-	ADD $32, R6
-	ADD $4, R8
-	SUBS $8, R9
+	ADD $288, R6
+	ADD $32, R7
+	ADD $4, R9
+	SUBS $8, R10
 	BGT label4
 	FMOVS 288(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1152(R2), F30
+	FMOVQ 2304(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec085 // smull2 v5.4s, v4.8h, v30.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	FMOVQ 2400(R2), F30
+	FMOVQ 2320(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec086 // smull2 v6.4s, v4.8h, v30.8h
 	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
 	FMOVS 292(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1168(R2), F30
+	FMOVQ 2336(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2352(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 296(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2368(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2384(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 300(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2400(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
@@ -11489,39 +11571,15 @@ label4:
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 296(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1184(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 2432(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 300(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1200(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 2448(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
 	FMOVS 304(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4ea01c07 // orr v7.16b, v0.16b, v0.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	FMOVQ 1232(R2), F30
+	FMOVQ 2464(R2), F30
 	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
 	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
-	FMOVQ 1216(R2), F30
+	FMOVQ 2432(R2), F30
 	WORD $0x4e3eccff // fmla v31.4s, v7.4s, v30.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
@@ -11531,13 +11589,13 @@ label4:
 	FMOVQ 2480(R2), F30
 	WORD $0x6e3edcc6 // fmul v6.4s, v6.4s, v30.4s
 	WORD $0x6ea0f8df // fneg v31.4s, v6.4s
-	FMOVQ 2464(R2), F30
+	FMOVQ 2448(R2), F30
 	WORD $0x4e3eccbf // fmla v31.4s, v5.4s, v30.4s
 	WORD $0x4ebf1fe5 // orr v5.16b, v31.16b, v31.16b
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 	ADD $2496, R2
 	ADD $404, R3
-	SUBS $1, R4
+	SUBS $1, R5
 	BGT label3
 	FMOVQ F2, 0(R1)
 	FMOVQ F3, 16(R1)
@@ -11548,13 +11606,14 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ4KGradedSupersx2x2(SB), NOSPLIT, $0-56
+// func sdotTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ4KGradedSupersx2x2(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	MOVD panel+16(FP), R3
+	MOVD next+56(FP), R5
 	PCALIGN $32
 label1:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -11571,79 +11630,79 @@ label1:
 	FMOVQ 16(R2), F7
 label2:
 	MOVD x+24(FP), R4
-	MOVD blocks+32(FP), R5
+	MOVD blocks+32(FP), R6
 	PCALIGN $32
 label3:
-	MOVD R4, R9
+	MOVD R4, R10
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4ea81d00 // orr v0.16b, v8.16b, v8.16b
 	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	WORD $0x4ea81d02 // orr v2.16b, v8.16b, v8.16b
 	WORD $0x4ea81d03 // orr v3.16b, v8.16b, v8.16b
-	MOVD R3, R6
-	MOVD R4, R7
-	MOVD $64, R10
+	MOVD R3, R7
+	MOVD R4, R8
+	MOVD $64, R11
 	PCALIGN $32
 label4:
-	FMOVQ 0(R6), F8
-	FMOVQ 1248(R6), F9
-	FMOVQ 0(R7), F10
+	FMOVQ 0(R7), F8
+	FMOVQ 16(R7), F9
+	FMOVQ 0(R8), F10
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 404(R7), F13
+	FMOVQ 404(R8), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 16(R6), F8
-	FMOVQ 1264(R6), F9
+	FMOVQ 32(R7), F8
+	FMOVQ 48(R7), F9
 	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
 	WORD $0x4faae12c // sdot v12.4s, v9.16b, v10.4b[1]
 	WORD $0x4fade10e // sdot v14.4s, v8.16b, v13.4b[1]
 	WORD $0x4fade12f // sdot v15.4s, v9.16b, v13.4b[1]
-	FMOVQ 32(R6), F8
-	FMOVQ 1280(R6), F9
+	FMOVQ 64(R7), F8
+	FMOVQ 80(R7), F9
 	WORD $0x4f8ae90b // sdot v11.4s, v8.16b, v10.4b[2]
 	WORD $0x4f8ae92c // sdot v12.4s, v9.16b, v10.4b[2]
 	WORD $0x4f8de90e // sdot v14.4s, v8.16b, v13.4b[2]
 	WORD $0x4f8de92f // sdot v15.4s, v9.16b, v13.4b[2]
-	FMOVQ 48(R6), F8
-	FMOVQ 1296(R6), F9
+	FMOVQ 96(R7), F8
+	FMOVQ 112(R7), F9
 	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
 	WORD $0x4faae92c // sdot v12.4s, v9.16b, v10.4b[3]
 	WORD $0x4fade90e // sdot v14.4s, v8.16b, v13.4b[3]
 	WORD $0x4fade92f // sdot v15.4s, v9.16b, v13.4b[3]
-	FMOVQ 64(R6), F8
-	FMOVQ 1312(R6), F9
-	FMOVQ 16(R7), F10
+	FMOVQ 128(R7), F8
+	FMOVQ 144(R7), F9
+	FMOVQ 16(R8), F10
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 420(R7), F13
+	FMOVQ 420(R8), F13
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 80(R6), F8
-	FMOVQ 1328(R6), F9
+	FMOVQ 160(R7), F8
+	FMOVQ 176(R7), F9
 	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
 	WORD $0x4faae12c // sdot v12.4s, v9.16b, v10.4b[1]
 	WORD $0x4fade10e // sdot v14.4s, v8.16b, v13.4b[1]
 	WORD $0x4fade12f // sdot v15.4s, v9.16b, v13.4b[1]
-	FMOVQ 96(R6), F8
-	FMOVQ 1344(R6), F9
+	FMOVQ 192(R7), F8
+	FMOVQ 208(R7), F9
 	WORD $0x4f8ae90b // sdot v11.4s, v8.16b, v10.4b[2]
 	WORD $0x4f8ae92c // sdot v12.4s, v9.16b, v10.4b[2]
 	WORD $0x4f8de90e // sdot v14.4s, v8.16b, v13.4b[2]
 	WORD $0x4f8de92f // sdot v15.4s, v9.16b, v13.4b[2]
-	FMOVQ 112(R6), F8
-	FMOVQ 1360(R6), F9
+	FMOVQ 224(R7), F8
+	FMOVQ 240(R7), F9
 	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
 	WORD $0x4faae92c // sdot v12.4s, v9.16b, v10.4b[3]
 	WORD $0x4fade90e // sdot v14.4s, v8.16b, v13.4b[3]
 	WORD $0x4fade92f // sdot v15.4s, v9.16b, v13.4b[3]
-	FMOVQ 128(R6), F8
-	FMOVQ 1376(R6), F9
-	FMOVS 372(R9), F10
+	FMOVQ 256(R7), F8
+	FMOVQ 272(R7), F9
+	FMOVS 372(R10), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
 	WORD $0x6eaa456b // ushl v11.4s, v11.4s, v10.4s
@@ -11651,7 +11710,7 @@ label4:
 	WORD $0x4ea99d8c // mul v12.4s, v12.4s, v9.4s
 	WORD $0x6eaa458c // ushl v12.4s, v12.4s, v10.4s
 	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
-	FMOVS 776(R9), F10
+	FMOVS 776(R10), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x4ea89dce // mul v14.4s, v14.4s, v8.4s
 	WORD $0x6eaa45ce // ushl v14.4s, v14.4s, v10.4s
@@ -11659,53 +11718,53 @@ label4:
 	WORD $0x4ea99def // mul v15.4s, v15.4s, v9.4s
 	WORD $0x6eaa45ef // ushl v15.4s, v15.4s, v10.4s
 	WORD $0x4eaf8463 // add v3.4s, v3.4s, v15.4s
-	ADD $144, R6
-	ADD $32, R7
-	ADD $4, R9
-	SUBS $8, R10
+	ADD $288, R7
+	ADD $32, R8
+	ADD $4, R10
+	SUBS $8, R11
 	BGT label4
 	FMOVS 288(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1152(R3), F30
+	FMOVQ 2304(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec109 // smull2 v9.4s, v8.8h, v30.8h
 	WORD $0x4ea9bfe9 // addp v9.4s, v31.4s, v9.4s
-	FMOVQ 2400(R3), F30
+	FMOVQ 2320(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
 	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
 	FMOVS 292(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1168(R3), F30
+	FMOVQ 2336(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2416(R3), F30
+	FMOVQ 2352(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
 	FMOVS 296(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1184(R3), F30
+	FMOVQ 2368(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2432(R3), F30
+	FMOVQ 2384(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
 	FMOVS 300(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1200(R3), F30
+	FMOVQ 2400(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2448(R3), F30
+	FMOVQ 2416(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -11715,10 +11774,10 @@ label4:
 	WORD $0x4ea01c0b // orr v11.16b, v0.16b, v0.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	FMOVQ 1232(R3), F30
+	FMOVQ 2464(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
-	FMOVQ 1216(R3), F30
+	FMOVQ 2432(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd04 // fmla v4.4s, v8.4s, v11.4s
@@ -11728,23 +11787,47 @@ label4:
 	FMOVQ 2480(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
-	FMOVQ 2464(R3), F30
+	FMOVQ 2448(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
 	FMOVS 692(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1152(R3), F30
+	FMOVQ 2304(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec109 // smull2 v9.4s, v8.8h, v30.8h
 	WORD $0x4ea9bfe9 // addp v9.4s, v31.4s, v9.4s
-	FMOVQ 2400(R3), F30
+	FMOVQ 2320(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
 	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
 	FMOVS 696(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1168(R3), F30
+	FMOVQ 2336(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2352(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 700(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2368(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2384(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 704(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2400(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -11754,39 +11837,15 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 700(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1184(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2432(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 704(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1200(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2448(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
 	FMOVS 708(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4ea21c4b // orr v11.16b, v2.16b, v2.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	FMOVQ 1232(R3), F30
+	FMOVQ 2464(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
-	FMOVQ 1216(R3), F30
+	FMOVQ 2432(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd06 // fmla v6.4s, v8.4s, v11.4s
@@ -11796,13 +11855,13 @@ label4:
 	FMOVQ 2480(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
-	FMOVQ 2464(R3), F30
+	FMOVQ 2448(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 	ADD $2496, R3
 	ADD $808, R4
-	SUBS $1, R5
+	SUBS $1, R6
 	BGT label3
 	FMOVQ F4, 0(R1)
 	FMOVQ F5, 16(R1)
@@ -11816,14 +11875,15 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ4KGradedSupersx2x3(SB), NOSPLIT, $0-56
+// func sdotTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ4KGradedSupersx2x3(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	MOVD panel+16(FP), R4
+	MOVD next+56(FP), R6
 	PCALIGN $32
 label1:
 	WORD $0x6f00e40c // movi v12.2d, #0
@@ -11844,10 +11904,10 @@ label1:
 	FMOVQ 16(R3), F11
 label2:
 	MOVD x+24(FP), R5
-	MOVD blocks+32(FP), R6
+	MOVD blocks+32(FP), R7
 	PCALIGN $32
 label3:
-	MOVD R5, R10
+	MOVD R5, R11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4eac1d80 // orr v0.16b, v12.16b, v12.16b
 	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
@@ -11855,90 +11915,90 @@ label3:
 	WORD $0x4eac1d83 // orr v3.16b, v12.16b, v12.16b
 	WORD $0x4eac1d84 // orr v4.16b, v12.16b, v12.16b
 	WORD $0x4eac1d85 // orr v5.16b, v12.16b, v12.16b
-	MOVD R4, R7
-	MOVD R5, R8
-	MOVD $64, R11
+	MOVD R4, R8
+	MOVD R5, R9
+	MOVD $64, R12
 	PCALIGN $32
 label4:
-	FMOVQ 0(R7), F12
-	FMOVQ 1248(R7), F13
-	FMOVQ 0(R8), F14
+	FMOVQ 0(R8), F12
+	FMOVQ 16(R8), F13
+	FMOVQ 0(R9), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8ee18f // sdot v15.4s, v12.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x4f8ee1b0 // sdot v16.4s, v13.16b, v14.4b[0]
-	FMOVQ 404(R8), F17
+	FMOVQ 404(R9), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f91e192 // sdot v18.4s, v12.16b, v17.4b[0]
 	WORD $0x6f00e413 // movi v19.2d, #0
 	WORD $0x4f91e1b3 // sdot v19.4s, v13.16b, v17.4b[0]
-	FMOVQ 808(R8), F20
+	FMOVQ 808(R9), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4f94e195 // sdot v21.4s, v12.16b, v20.4b[0]
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x4f94e1b6 // sdot v22.4s, v13.16b, v20.4b[0]
-	FMOVQ 16(R7), F12
-	FMOVQ 1264(R7), F13
+	FMOVQ 32(R8), F12
+	FMOVQ 48(R8), F13
 	WORD $0x4faee18f // sdot v15.4s, v12.16b, v14.4b[1]
 	WORD $0x4faee1b0 // sdot v16.4s, v13.16b, v14.4b[1]
 	WORD $0x4fb1e192 // sdot v18.4s, v12.16b, v17.4b[1]
 	WORD $0x4fb1e1b3 // sdot v19.4s, v13.16b, v17.4b[1]
 	WORD $0x4fb4e195 // sdot v21.4s, v12.16b, v20.4b[1]
 	WORD $0x4fb4e1b6 // sdot v22.4s, v13.16b, v20.4b[1]
-	FMOVQ 32(R7), F12
-	FMOVQ 1280(R7), F13
+	FMOVQ 64(R8), F12
+	FMOVQ 80(R8), F13
 	WORD $0x4f8ee98f // sdot v15.4s, v12.16b, v14.4b[2]
 	WORD $0x4f8ee9b0 // sdot v16.4s, v13.16b, v14.4b[2]
 	WORD $0x4f91e992 // sdot v18.4s, v12.16b, v17.4b[2]
 	WORD $0x4f91e9b3 // sdot v19.4s, v13.16b, v17.4b[2]
 	WORD $0x4f94e995 // sdot v21.4s, v12.16b, v20.4b[2]
 	WORD $0x4f94e9b6 // sdot v22.4s, v13.16b, v20.4b[2]
-	FMOVQ 48(R7), F12
-	FMOVQ 1296(R7), F13
+	FMOVQ 96(R8), F12
+	FMOVQ 112(R8), F13
 	WORD $0x4faee98f // sdot v15.4s, v12.16b, v14.4b[3]
 	WORD $0x4faee9b0 // sdot v16.4s, v13.16b, v14.4b[3]
 	WORD $0x4fb1e992 // sdot v18.4s, v12.16b, v17.4b[3]
 	WORD $0x4fb1e9b3 // sdot v19.4s, v13.16b, v17.4b[3]
 	WORD $0x4fb4e995 // sdot v21.4s, v12.16b, v20.4b[3]
 	WORD $0x4fb4e9b6 // sdot v22.4s, v13.16b, v20.4b[3]
-	FMOVQ 64(R7), F12
-	FMOVQ 1312(R7), F13
-	FMOVQ 16(R8), F14
+	FMOVQ 128(R8), F12
+	FMOVQ 144(R8), F13
+	FMOVQ 16(R9), F14
 	WORD $0x4f8ee18f // sdot v15.4s, v12.16b, v14.4b[0]
 	WORD $0x4f8ee1b0 // sdot v16.4s, v13.16b, v14.4b[0]
-	FMOVQ 420(R8), F17
+	FMOVQ 420(R9), F17
 	WORD $0x4f91e192 // sdot v18.4s, v12.16b, v17.4b[0]
 	WORD $0x4f91e1b3 // sdot v19.4s, v13.16b, v17.4b[0]
-	FMOVQ 824(R8), F20
+	FMOVQ 824(R9), F20
 	WORD $0x4f94e195 // sdot v21.4s, v12.16b, v20.4b[0]
 	WORD $0x4f94e1b6 // sdot v22.4s, v13.16b, v20.4b[0]
-	FMOVQ 80(R7), F12
-	FMOVQ 1328(R7), F13
+	FMOVQ 160(R8), F12
+	FMOVQ 176(R8), F13
 	WORD $0x4faee18f // sdot v15.4s, v12.16b, v14.4b[1]
 	WORD $0x4faee1b0 // sdot v16.4s, v13.16b, v14.4b[1]
 	WORD $0x4fb1e192 // sdot v18.4s, v12.16b, v17.4b[1]
 	WORD $0x4fb1e1b3 // sdot v19.4s, v13.16b, v17.4b[1]
 	WORD $0x4fb4e195 // sdot v21.4s, v12.16b, v20.4b[1]
 	WORD $0x4fb4e1b6 // sdot v22.4s, v13.16b, v20.4b[1]
-	FMOVQ 96(R7), F12
-	FMOVQ 1344(R7), F13
+	FMOVQ 192(R8), F12
+	FMOVQ 208(R8), F13
 	WORD $0x4f8ee98f // sdot v15.4s, v12.16b, v14.4b[2]
 	WORD $0x4f8ee9b0 // sdot v16.4s, v13.16b, v14.4b[2]
 	WORD $0x4f91e992 // sdot v18.4s, v12.16b, v17.4b[2]
 	WORD $0x4f91e9b3 // sdot v19.4s, v13.16b, v17.4b[2]
 	WORD $0x4f94e995 // sdot v21.4s, v12.16b, v20.4b[2]
 	WORD $0x4f94e9b6 // sdot v22.4s, v13.16b, v20.4b[2]
-	FMOVQ 112(R7), F12
-	FMOVQ 1360(R7), F13
+	FMOVQ 224(R8), F12
+	FMOVQ 240(R8), F13
 	WORD $0x4faee98f // sdot v15.4s, v12.16b, v14.4b[3]
 	WORD $0x4faee9b0 // sdot v16.4s, v13.16b, v14.4b[3]
 	WORD $0x4fb1e992 // sdot v18.4s, v12.16b, v17.4b[3]
 	WORD $0x4fb1e9b3 // sdot v19.4s, v13.16b, v17.4b[3]
 	WORD $0x4fb4e995 // sdot v21.4s, v12.16b, v20.4b[3]
 	WORD $0x4fb4e9b6 // sdot v22.4s, v13.16b, v20.4b[3]
-	FMOVQ 128(R7), F12
-	FMOVQ 1376(R7), F13
-	FMOVS 372(R10), F14
+	FMOVQ 256(R8), F12
+	FMOVQ 272(R8), F13
+	FMOVS 372(R11), F14
 	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
 	WORD $0x4eac9def // mul v15.4s, v15.4s, v12.4s
 	WORD $0x6eae45ef // ushl v15.4s, v15.4s, v14.4s
@@ -11946,7 +12006,7 @@ label4:
 	WORD $0x4ead9e10 // mul v16.4s, v16.4s, v13.4s
 	WORD $0x6eae4610 // ushl v16.4s, v16.4s, v14.4s
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
-	FMOVS 776(R10), F14
+	FMOVS 776(R11), F14
 	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
 	WORD $0x4eac9e52 // mul v18.4s, v18.4s, v12.4s
 	WORD $0x6eae4652 // ushl v18.4s, v18.4s, v14.4s
@@ -11954,7 +12014,7 @@ label4:
 	WORD $0x4ead9e73 // mul v19.4s, v19.4s, v13.4s
 	WORD $0x6eae4673 // ushl v19.4s, v19.4s, v14.4s
 	WORD $0x4eb38463 // add v3.4s, v3.4s, v19.4s
-	FMOVS 1180(R10), F14
+	FMOVS 1180(R11), F14
 	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
 	WORD $0x4eac9eb5 // mul v21.4s, v21.4s, v12.4s
 	WORD $0x6eae46b5 // ushl v21.4s, v21.4s, v14.4s
@@ -11962,53 +12022,53 @@ label4:
 	WORD $0x4ead9ed6 // mul v22.4s, v22.4s, v13.4s
 	WORD $0x6eae46d6 // ushl v22.4s, v22.4s, v14.4s
 	WORD $0x4eb684a5 // add v5.4s, v5.4s, v22.4s
-	ADD $144, R7
-	ADD $32, R8
-	ADD $4, R10
-	SUBS $8, R11
+	ADD $288, R8
+	ADD $32, R9
+	ADD $4, R11
+	SUBS $8, R12
 	BGT label4
 	FMOVS 288(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1152(R4), F30
+	FMOVQ 2304(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2400(R4), F30
+	FMOVQ 2320(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 292(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1168(R4), F30
+	FMOVQ 2336(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2416(R4), F30
+	FMOVQ 2352(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 296(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1184(R4), F30
+	FMOVQ 2368(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2432(R4), F30
+	FMOVQ 2384(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 300(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1200(R4), F30
+	FMOVQ 2400(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2448(R4), F30
+	FMOVQ 2416(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -12018,10 +12078,10 @@ label4:
 	WORD $0x4ea01c0f // orr v15.16b, v0.16b, v0.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1232(R4), F30
+	FMOVQ 2464(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1216(R4), F30
+	FMOVQ 2432(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd86 // fmla v6.4s, v12.4s, v15.4s
@@ -12031,52 +12091,52 @@ label4:
 	FMOVQ 2480(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2464(R4), F30
+	FMOVQ 2448(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
 	FMOVS 692(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1152(R4), F30
+	FMOVQ 2304(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2400(R4), F30
+	FMOVQ 2320(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 696(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1168(R4), F30
+	FMOVQ 2336(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2416(R4), F30
+	FMOVQ 2352(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 700(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1184(R4), F30
+	FMOVQ 2368(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2432(R4), F30
+	FMOVQ 2384(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 704(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1200(R4), F30
+	FMOVQ 2400(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2448(R4), F30
+	FMOVQ 2416(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -12086,10 +12146,10 @@ label4:
 	WORD $0x4ea21c4f // orr v15.16b, v2.16b, v2.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1232(R4), F30
+	FMOVQ 2464(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1216(R4), F30
+	FMOVQ 2432(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd88 // fmla v8.4s, v12.4s, v15.4s
@@ -12099,23 +12159,47 @@ label4:
 	FMOVQ 2480(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2464(R4), F30
+	FMOVQ 2448(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
 	FMOVS 1096(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1152(R4), F30
+	FMOVQ 2304(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2400(R4), F30
+	FMOVQ 2320(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 1100(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1168(R4), F30
+	FMOVQ 2336(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2352(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1104(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2368(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2384(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1108(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2400(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -12125,39 +12209,15 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1104(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1184(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2432(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1108(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1200(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2448(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 1112(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea41c8f // orr v15.16b, v4.16b, v4.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1232(R4), F30
+	FMOVQ 2464(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1216(R4), F30
+	FMOVQ 2432(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd8a // fmla v10.4s, v12.4s, v15.4s
@@ -12167,13 +12227,13 @@ label4:
 	FMOVQ 2480(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2464(R4), F30
+	FMOVQ 2448(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 	ADD $2496, R4
 	ADD $1212, R5
-	SUBS $1, R6
+	SUBS $1, R7
 	BGT label3
 	FMOVQ F6, 0(R1)
 	FMOVQ F7, 16(R1)
@@ -12190,8 +12250,8 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ4KGradedSupersx2x4(SB), $32-56
+// func sdotTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ4KGradedSupersx2x4(SB), $32-72
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
@@ -12200,6 +12260,7 @@ TEXT ·sdotTileQ4KGradedSupersx2x4(SB), $32-56
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	MOVD panel+16(FP), R5
+	MOVD next+56(FP), R7
 	PCALIGN $32
 label1:
 	WORD $0x6f00e40f // movi v15.2d, #0
@@ -12225,10 +12286,10 @@ label1:
 	FMOVQ F15, 0(R13)
 label2:
 	MOVD x+24(FP), R6
-	MOVD blocks+32(FP), R7
+	MOVD blocks+32(FP), R8
 	PCALIGN $32
 label3:
-	MOVD R6, R11
+	MOVD R6, R12
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
 	WORD $0x4eaf1de1 // orr v1.16b, v15.16b, v15.16b
@@ -12238,35 +12299,35 @@ label3:
 	WORD $0x4eaf1de5 // orr v5.16b, v15.16b, v15.16b
 	WORD $0x4eaf1de6 // orr v6.16b, v15.16b, v15.16b
 	WORD $0x4eaf1de7 // orr v7.16b, v15.16b, v15.16b
-	MOVD R5, R8
-	MOVD R6, R9
-	MOVD $64, R12
+	MOVD R5, R9
+	MOVD R6, R10
+	MOVD $64, R14
 	PCALIGN $32
 label4:
-	FMOVQ 0(R8), F15
-	FMOVQ 1248(R8), F16
-	FMOVQ 0(R9), F17
+	FMOVQ 0(R9), F15
+	FMOVQ 16(R9), F16
+	FMOVQ 0(R10), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f91e1f2 // sdot v18.4s, v15.16b, v17.4b[0]
 	WORD $0x6f00e413 // movi v19.2d, #0
 	WORD $0x4f91e213 // sdot v19.4s, v16.16b, v17.4b[0]
-	FMOVQ 404(R9), F20
+	FMOVQ 404(R10), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4f94e1f5 // sdot v21.4s, v15.16b, v20.4b[0]
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x4f94e216 // sdot v22.4s, v16.16b, v20.4b[0]
-	FMOVQ 808(R9), F23
+	FMOVQ 808(R10), F23
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x4f97e1f8 // sdot v24.4s, v15.16b, v23.4b[0]
 	WORD $0x6f00e419 // movi v25.2d, #0
 	WORD $0x4f97e219 // sdot v25.4s, v16.16b, v23.4b[0]
-	FMOVQ 1212(R9), F26
+	FMOVQ 1212(R10), F26
 	WORD $0x6f00e41b // movi v27.2d, #0
 	WORD $0x4f9ae1fb // sdot v27.4s, v15.16b, v26.4b[0]
 	WORD $0x6f00e41c // movi v28.2d, #0
 	WORD $0x4f9ae21c // sdot v28.4s, v16.16b, v26.4b[0]
-	FMOVQ 16(R8), F15
-	FMOVQ 1264(R8), F16
+	FMOVQ 32(R9), F15
+	FMOVQ 48(R9), F16
 	WORD $0x4fb1e1f2 // sdot v18.4s, v15.16b, v17.4b[1]
 	WORD $0x4fb1e213 // sdot v19.4s, v16.16b, v17.4b[1]
 	WORD $0x4fb4e1f5 // sdot v21.4s, v15.16b, v20.4b[1]
@@ -12275,8 +12336,8 @@ label4:
 	WORD $0x4fb7e219 // sdot v25.4s, v16.16b, v23.4b[1]
 	WORD $0x4fbae1fb // sdot v27.4s, v15.16b, v26.4b[1]
 	WORD $0x4fbae21c // sdot v28.4s, v16.16b, v26.4b[1]
-	FMOVQ 32(R8), F15
-	FMOVQ 1280(R8), F16
+	FMOVQ 64(R9), F15
+	FMOVQ 80(R9), F16
 	WORD $0x4f91e9f2 // sdot v18.4s, v15.16b, v17.4b[2]
 	WORD $0x4f91ea13 // sdot v19.4s, v16.16b, v17.4b[2]
 	WORD $0x4f94e9f5 // sdot v21.4s, v15.16b, v20.4b[2]
@@ -12285,8 +12346,8 @@ label4:
 	WORD $0x4f97ea19 // sdot v25.4s, v16.16b, v23.4b[2]
 	WORD $0x4f9ae9fb // sdot v27.4s, v15.16b, v26.4b[2]
 	WORD $0x4f9aea1c // sdot v28.4s, v16.16b, v26.4b[2]
-	FMOVQ 48(R8), F15
-	FMOVQ 1296(R8), F16
+	FMOVQ 96(R9), F15
+	FMOVQ 112(R9), F16
 	WORD $0x4fb1e9f2 // sdot v18.4s, v15.16b, v17.4b[3]
 	WORD $0x4fb1ea13 // sdot v19.4s, v16.16b, v17.4b[3]
 	WORD $0x4fb4e9f5 // sdot v21.4s, v15.16b, v20.4b[3]
@@ -12295,22 +12356,22 @@ label4:
 	WORD $0x4fb7ea19 // sdot v25.4s, v16.16b, v23.4b[3]
 	WORD $0x4fbae9fb // sdot v27.4s, v15.16b, v26.4b[3]
 	WORD $0x4fbaea1c // sdot v28.4s, v16.16b, v26.4b[3]
-	FMOVQ 64(R8), F15
-	FMOVQ 1312(R8), F16
-	FMOVQ 16(R9), F17
+	FMOVQ 128(R9), F15
+	FMOVQ 144(R9), F16
+	FMOVQ 16(R10), F17
 	WORD $0x4f91e1f2 // sdot v18.4s, v15.16b, v17.4b[0]
 	WORD $0x4f91e213 // sdot v19.4s, v16.16b, v17.4b[0]
-	FMOVQ 420(R9), F20
+	FMOVQ 420(R10), F20
 	WORD $0x4f94e1f5 // sdot v21.4s, v15.16b, v20.4b[0]
 	WORD $0x4f94e216 // sdot v22.4s, v16.16b, v20.4b[0]
-	FMOVQ 824(R9), F23
+	FMOVQ 824(R10), F23
 	WORD $0x4f97e1f8 // sdot v24.4s, v15.16b, v23.4b[0]
 	WORD $0x4f97e219 // sdot v25.4s, v16.16b, v23.4b[0]
-	FMOVQ 1228(R9), F26
+	FMOVQ 1228(R10), F26
 	WORD $0x4f9ae1fb // sdot v27.4s, v15.16b, v26.4b[0]
 	WORD $0x4f9ae21c // sdot v28.4s, v16.16b, v26.4b[0]
-	FMOVQ 80(R8), F15
-	FMOVQ 1328(R8), F16
+	FMOVQ 160(R9), F15
+	FMOVQ 176(R9), F16
 	WORD $0x4fb1e1f2 // sdot v18.4s, v15.16b, v17.4b[1]
 	WORD $0x4fb1e213 // sdot v19.4s, v16.16b, v17.4b[1]
 	WORD $0x4fb4e1f5 // sdot v21.4s, v15.16b, v20.4b[1]
@@ -12319,8 +12380,8 @@ label4:
 	WORD $0x4fb7e219 // sdot v25.4s, v16.16b, v23.4b[1]
 	WORD $0x4fbae1fb // sdot v27.4s, v15.16b, v26.4b[1]
 	WORD $0x4fbae21c // sdot v28.4s, v16.16b, v26.4b[1]
-	FMOVQ 96(R8), F15
-	FMOVQ 1344(R8), F16
+	FMOVQ 192(R9), F15
+	FMOVQ 208(R9), F16
 	WORD $0x4f91e9f2 // sdot v18.4s, v15.16b, v17.4b[2]
 	WORD $0x4f91ea13 // sdot v19.4s, v16.16b, v17.4b[2]
 	WORD $0x4f94e9f5 // sdot v21.4s, v15.16b, v20.4b[2]
@@ -12329,8 +12390,8 @@ label4:
 	WORD $0x4f97ea19 // sdot v25.4s, v16.16b, v23.4b[2]
 	WORD $0x4f9ae9fb // sdot v27.4s, v15.16b, v26.4b[2]
 	WORD $0x4f9aea1c // sdot v28.4s, v16.16b, v26.4b[2]
-	FMOVQ 112(R8), F15
-	FMOVQ 1360(R8), F16
+	FMOVQ 224(R9), F15
+	FMOVQ 240(R9), F16
 	WORD $0x4fb1e9f2 // sdot v18.4s, v15.16b, v17.4b[3]
 	WORD $0x4fb1ea13 // sdot v19.4s, v16.16b, v17.4b[3]
 	WORD $0x4fb4e9f5 // sdot v21.4s, v15.16b, v20.4b[3]
@@ -12339,9 +12400,9 @@ label4:
 	WORD $0x4fb7ea19 // sdot v25.4s, v16.16b, v23.4b[3]
 	WORD $0x4fbae9fb // sdot v27.4s, v15.16b, v26.4b[3]
 	WORD $0x4fbaea1c // sdot v28.4s, v16.16b, v26.4b[3]
-	FMOVQ 128(R8), F15
-	FMOVQ 1376(R8), F16
-	FMOVS 372(R11), F17
+	FMOVQ 256(R9), F15
+	FMOVQ 272(R9), F16
+	FMOVS 372(R12), F17
 	WORD $0x4e040631 // dup v17.4s, v17.s[0]
 	WORD $0x4eaf9e52 // mul v18.4s, v18.4s, v15.4s
 	WORD $0x6eb14652 // ushl v18.4s, v18.4s, v17.4s
@@ -12349,7 +12410,7 @@ label4:
 	WORD $0x4eb09e73 // mul v19.4s, v19.4s, v16.4s
 	WORD $0x6eb14673 // ushl v19.4s, v19.4s, v17.4s
 	WORD $0x4eb38421 // add v1.4s, v1.4s, v19.4s
-	FMOVS 776(R11), F17
+	FMOVS 776(R12), F17
 	WORD $0x4e040631 // dup v17.4s, v17.s[0]
 	WORD $0x4eaf9eb5 // mul v21.4s, v21.4s, v15.4s
 	WORD $0x6eb146b5 // ushl v21.4s, v21.4s, v17.4s
@@ -12357,7 +12418,7 @@ label4:
 	WORD $0x4eb09ed6 // mul v22.4s, v22.4s, v16.4s
 	WORD $0x6eb146d6 // ushl v22.4s, v22.4s, v17.4s
 	WORD $0x4eb68463 // add v3.4s, v3.4s, v22.4s
-	FMOVS 1180(R11), F17
+	FMOVS 1180(R12), F17
 	WORD $0x4e040631 // dup v17.4s, v17.s[0]
 	WORD $0x4eaf9f18 // mul v24.4s, v24.4s, v15.4s
 	WORD $0x6eb14718 // ushl v24.4s, v24.4s, v17.4s
@@ -12365,7 +12426,7 @@ label4:
 	WORD $0x4eb09f39 // mul v25.4s, v25.4s, v16.4s
 	WORD $0x6eb14739 // ushl v25.4s, v25.4s, v17.4s
 	WORD $0x4eb984a5 // add v5.4s, v5.4s, v25.4s
-	FMOVS 1584(R11), F17
+	FMOVS 1584(R12), F17
 	WORD $0x4e040631 // dup v17.4s, v17.s[0]
 	WORD $0x4eaf9f7b // mul v27.4s, v27.4s, v15.4s
 	WORD $0x6eb1477b // ushl v27.4s, v27.4s, v17.4s
@@ -12373,53 +12434,53 @@ label4:
 	WORD $0x4eb09f9c // mul v28.4s, v28.4s, v16.4s
 	WORD $0x6eb1479c // ushl v28.4s, v28.4s, v17.4s
 	WORD $0x4ebc84e7 // add v7.4s, v7.4s, v28.4s
-	ADD $144, R8
-	ADD $32, R9
-	ADD $4, R11
-	SUBS $8, R12
+	ADD $288, R9
+	ADD $32, R10
+	ADD $4, R12
+	SUBS $8, R14
 	BGT label4
 	FMOVS 288(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1152(R5), F30
+	FMOVQ 2304(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2400(R5), F30
+	FMOVQ 2320(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 292(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1168(R5), F30
+	FMOVQ 2336(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2416(R5), F30
+	FMOVQ 2352(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 296(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1184(R5), F30
+	FMOVQ 2368(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2432(R5), F30
+	FMOVQ 2384(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 300(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1200(R5), F30
+	FMOVQ 2400(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2448(R5), F30
+	FMOVQ 2416(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -12429,10 +12490,10 @@ label4:
 	WORD $0x4ea01c12 // orr v18.16b, v0.16b, v0.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1232(R5), F30
+	FMOVQ 2464(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1216(R5), F30
+	FMOVQ 2432(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cde8 // fmla v8.4s, v15.4s, v18.4s
@@ -12442,52 +12503,52 @@ label4:
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2464(R5), F30
+	FMOVQ 2448(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cde9 // fmla v9.4s, v15.4s, v16.4s
 	FMOVS 692(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1152(R5), F30
+	FMOVQ 2304(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2400(R5), F30
+	FMOVQ 2320(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 696(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1168(R5), F30
+	FMOVQ 2336(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2416(R5), F30
+	FMOVQ 2352(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 700(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1184(R5), F30
+	FMOVQ 2368(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2432(R5), F30
+	FMOVQ 2384(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 704(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1200(R5), F30
+	FMOVQ 2400(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2448(R5), F30
+	FMOVQ 2416(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -12497,10 +12558,10 @@ label4:
 	WORD $0x4ea21c52 // orr v18.16b, v2.16b, v2.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1232(R5), F30
+	FMOVQ 2464(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1216(R5), F30
+	FMOVQ 2432(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdea // fmla v10.4s, v15.4s, v18.4s
@@ -12510,52 +12571,52 @@ label4:
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2464(R5), F30
+	FMOVQ 2448(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cdeb // fmla v11.4s, v15.4s, v16.4s
 	FMOVS 1096(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1152(R5), F30
+	FMOVQ 2304(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2400(R5), F30
+	FMOVQ 2320(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 1100(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1168(R5), F30
+	FMOVQ 2336(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2416(R5), F30
+	FMOVQ 2352(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 1104(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1184(R5), F30
+	FMOVQ 2368(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2432(R5), F30
+	FMOVQ 2384(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 1108(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1200(R5), F30
+	FMOVQ 2400(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2448(R5), F30
+	FMOVQ 2416(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -12565,10 +12626,10 @@ label4:
 	WORD $0x4ea41c92 // orr v18.16b, v4.16b, v4.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1232(R5), F30
+	FMOVQ 2464(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1216(R5), F30
+	FMOVQ 2432(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdec // fmla v12.4s, v15.4s, v18.4s
@@ -12578,23 +12639,47 @@ label4:
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2464(R5), F30
+	FMOVQ 2448(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cded // fmla v13.4s, v15.4s, v16.4s
 	FMOVS 1500(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1152(R5), F30
+	FMOVQ 2304(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2400(R5), F30
+	FMOVQ 2320(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 1504(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1168(R5), F30
+	FMOVQ 2336(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2352(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1508(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2368(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2384(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1512(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2400(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -12604,39 +12689,15 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1508(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1184(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2432(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1512(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1200(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2448(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 1516(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea61cd2 // orr v18.16b, v6.16b, v6.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1232(R5), F30
+	FMOVQ 2464(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1216(R5), F30
+	FMOVQ 2432(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdee // fmla v14.4s, v15.4s, v18.4s
@@ -12646,7 +12707,7 @@ label4:
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2464(R5), F30
+	FMOVQ 2448(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	FMOVQ 0(R13), F31
@@ -12655,7 +12716,7 @@ label4:
 	FMOVQ F16, 0(R13)
 	ADD $2496, R5
 	ADD $1616, R6
-	SUBS $1, R7
+	SUBS $1, R8
 	BGT label3
 	FMOVQ F8, 0(R1)
 	FMOVQ F9, 16(R1)
@@ -12676,8 +12737,8 @@ label4:
 	BGT label1
 	RET
 
-// func sdotVectorQ4KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorQ4KGradedSupers(SB), $48-56
+// func sdotVectorQ4KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorQ4KGradedSupersx1(SB), $48-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 304(R19), F12
@@ -12689,18 +12750,18 @@ TEXT ·sdotVectorQ4KGradedSupers(SB), $48-56
 	FMOVQ 400(R19), F18
 	FMOVQ 560(R19), F19
 	FMOVQ 32(R19), F20
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb41e80 // orr v0.16b, v20.16b, v20.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 0(R1), F2
@@ -12729,30 +12790,30 @@ label2:
 	WORD $0x4e0c00c5 // tbl v5.16b, {v6.16b}, v12.16b
 	FMOVS 288(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
-	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4e0d00c7 // tbl v7.16b, {v6.16b}, v13.16b
+	WORD $0x0e65c0ff // smull v31.4s, v7.4h, v5.4h
+	WORD $0x4e65c0e7 // smull2 v7.4s, v7.8h, v5.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4e0d00c5 // tbl v5.16b, {v6.16b}, v13.16b
 	FMOVS 292(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x4e0c0047 // tbl v7.16b, {v2.16b}, v12.16b
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4e0c0045 // tbl v5.16b, {v2.16b}, v12.16b
 	FMOVS 296(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x4e0d0047 // tbl v7.16b, {v2.16b}, v13.16b
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4e0d0045 // tbl v5.16b, {v2.16b}, v13.16b
 	FMOVS 300(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
 	FMOVQ F4, 0(R13)
 	FMOVQ F3, 16(R13)
 	FMOVQ 16(R1), F2
@@ -12760,16 +12821,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 16(R3), F3
-	FMOVQ 16(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 16(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 432(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
@@ -12777,17 +12838,17 @@ label2:
 	PRFM 432(R2), PLDL1KEEP
 	FMOVQ 32(R6), F3
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f83e0ca // sdot v10.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0aa // sdot v10.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08a // sdot v10.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8ea // sdot v10.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8ca // sdot v10.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -12798,42 +12859,42 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 32(R3), F3
-	FMOVQ 32(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 32(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 432(R3), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x4f88e069 // sdot v9.4s, v3.16b, v8.4b[0]
 	PRFM 432(R4), PLDL1KEEP
 	FMOVQ 48(R6), F3
-	WORD $0x4f83e0ca // sdot v10.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0aa // sdot v10.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08a // sdot v10.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8ea // sdot v10.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8ca // sdot v10.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
 	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
-	FMOVS 372(R6), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 372(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4ea49d29 // mul v9.4s, v9.4s, v4.4s
-	WORD $0x6ea64529 // ushl v9.4s, v9.4s, v6.4s
+	WORD $0x6ea54529 // ushl v9.4s, v9.4s, v5.4s
 	WORD $0x4fa3e84a // sdot v10.4s, v2.16b, v3.4b[3]
 	FMOVQ 0(R13), F2
 	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
@@ -12847,16 +12908,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 48(R3), F3
-	FMOVQ 48(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 48(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 496(R1), PLDL1KEEP
 	FMOVQ 64(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -12864,17 +12925,17 @@ label2:
 	PRFM 496(R2), PLDL1KEEP
 	FMOVQ 96(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -12885,42 +12946,42 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 64(R3), F3
-	FMOVQ 64(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 64(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 496(R3), PLDL1KEEP
 	FMOVQ 80(R6), F8
 	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
 	PRFM 496(R4), PLDL1KEEP
 	FMOVQ 112(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
 	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
-	FMOVS 380(R6), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 380(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
-	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x6ea5454a // ushl v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x4fa3e84b // sdot v11.4s, v2.16b, v3.4b[3]
 	FMOVQ 0(R13), F2
@@ -12935,16 +12996,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 80(R3), F3
-	FMOVQ 80(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 80(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 560(R1), PLDL1KEEP
 	FMOVQ 128(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -12952,17 +13013,17 @@ label2:
 	PRFM 560(R2), PLDL1KEEP
 	FMOVQ 160(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -12973,42 +13034,42 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 96(R3), F3
-	FMOVQ 96(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 96(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	PRFM 560(R3), PLDL1KEEP
 	FMOVQ 144(R6), F8
 	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
 	PRFM 560(R4), PLDL1KEEP
 	FMOVQ 176(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
 	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
-	FMOVS 388(R6), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 388(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
-	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x6ea5454a // ushl v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x4fa3e84b // sdot v11.4s, v2.16b, v3.4b[3]
 	FMOVQ 16(R13), F2
@@ -13023,32 +13084,32 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 112(R3), F3
-	FMOVQ 112(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 112(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 192(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
 	FMOVQ 224(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
@@ -13059,40 +13120,40 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 128(R3), F3
-	FMOVQ 128(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 128(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 208(R6), F8
 	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
 	FMOVQ 240(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
 	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
-	FMOVS 396(R6), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 396(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
-	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x6ea5454a // ushl v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x4fa3e84b // sdot v11.4s, v2.16b, v3.4b[3]
 	FMOVQ 16(R13), F2
@@ -13125,9 +13186,9 @@ label2:
 	FMOVS 304(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
-	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
+	WORD $0x6ea0f8ff // fneg v31.4s, v7.4s
 	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
@@ -13138,19 +13199,22 @@ label2:
 	ADD $404, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -13202,13 +13266,13 @@ label1:
 	WORD $0x4e2f1ca5 // and v5.16b, v5.16b, v15.16b
 	WORD $0x4ea41c21 // orr v1.16b, v1.16b, v4.16b
 	WORD $0x4e0800a4 // tbl v4.16b, {v5.16b}, v8.16b
-	FMOVQ F4, 1152(R5)
+	FMOVQ F4, 2304(R5)
 	WORD $0x4e0900a4 // tbl v4.16b, {v5.16b}, v9.16b
-	FMOVQ F4, 1168(R5)
+	FMOVQ F4, 2336(R5)
 	WORD $0x4e080024 // tbl v4.16b, {v1.16b}, v8.16b
-	FMOVQ F4, 1184(R5)
+	FMOVQ F4, 2368(R5)
 	WORD $0x4e090024 // tbl v4.16b, {v1.16b}, v9.16b
-	FMOVQ F4, 1200(R5)
+	FMOVQ F4, 2400(R5)
 	FMOVQ F3, 0(R13)
 	FMOVQ F2, 16(R13)
 	FMOVQ 16(R1), F1
@@ -13266,16 +13330,16 @@ label1:
 	FMOVQ F2, 0(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
-	FMOVQ F2, 128(R5)
+	FMOVQ F2, 256(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 528(R2), PLDL1KEEP
-	FMOVQ F4, 144(R5)
+	FMOVQ F4, 288(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
-	FMOVQ F2, 272(R5)
+	FMOVQ F2, 544(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -13283,12 +13347,12 @@ label1:
 	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
 	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 16(R5)
+	FMOVQ F2, 32(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 160(R5)
+	FMOVQ F3, 320(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -13296,12 +13360,12 @@ label1:
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 32(R5)
+	FMOVQ F2, 64(R5)
 	FMOVQ 64(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 176(R5)
+	FMOVQ F5, 352(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -13309,12 +13373,12 @@ label1:
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 48(R5)
+	FMOVQ F2, 96(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 192(R5)
+	FMOVQ F1, 384(R5)
 	FMOVQ 64(R1), F1
 	FMOVQ 64(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -13335,13 +13399,13 @@ label1:
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 528(R3), PLDL1KEEP
-	FMOVQ F2, 64(R5)
+	FMOVQ F2, 128(R5)
 	FMOVQ 96(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 528(R4), PLDL1KEEP
-	FMOVQ F4, 208(R5)
+	FMOVQ F4, 416(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -13349,12 +13413,12 @@ label1:
 	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
 	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 80(R5)
+	FMOVQ F2, 160(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 224(R5)
+	FMOVQ F3, 448(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -13362,12 +13426,12 @@ label1:
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 96(R5)
+	FMOVQ F2, 192(R5)
 	FMOVQ 128(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 240(R5)
+	FMOVQ F5, 480(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -13375,12 +13439,12 @@ label1:
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 112(R5)
+	FMOVQ F2, 224(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 256(R5)
+	FMOVQ F1, 512(R5)
 	FMOVQ 80(R1), F1
 	FMOVQ 80(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -13401,19 +13465,19 @@ label1:
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 592(R1), PLDL1KEEP
-	FMOVQ F2, 288(R5)
+	FMOVQ F2, 576(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	FMOVQ F2, 416(R5)
+	FMOVQ F2, 832(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 592(R2), PLDL1KEEP
-	FMOVQ F4, 432(R5)
+	FMOVQ F4, 864(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
-	FMOVQ F2, 560(R5)
+	FMOVQ F2, 1120(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -13421,12 +13485,12 @@ label1:
 	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
 	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 304(R5)
+	FMOVQ F2, 608(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 448(R5)
+	FMOVQ F3, 896(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -13434,12 +13498,12 @@ label1:
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 320(R5)
+	FMOVQ F2, 640(R5)
 	FMOVQ 64(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 464(R5)
+	FMOVQ F5, 928(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -13447,12 +13511,12 @@ label1:
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 336(R5)
+	FMOVQ F2, 672(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 480(R5)
+	FMOVQ F1, 960(R5)
 	FMOVQ 96(R1), F1
 	FMOVQ 96(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -13473,13 +13537,13 @@ label1:
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 592(R3), PLDL1KEEP
-	FMOVQ F2, 352(R5)
+	FMOVQ F2, 704(R5)
 	FMOVQ 96(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 592(R4), PLDL1KEEP
-	FMOVQ F4, 496(R5)
+	FMOVQ F4, 992(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -13487,12 +13551,12 @@ label1:
 	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
 	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 368(R5)
+	FMOVQ F2, 736(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 512(R5)
+	FMOVQ F3, 1024(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -13500,12 +13564,12 @@ label1:
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 384(R5)
+	FMOVQ F2, 768(R5)
 	FMOVQ 128(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 528(R5)
+	FMOVQ F5, 1056(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -13513,12 +13577,12 @@ label1:
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 400(R5)
+	FMOVQ F2, 800(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 544(R5)
+	FMOVQ F1, 1088(R5)
 	FMOVQ 112(R1), F1
 	FMOVQ 112(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -13538,55 +13602,55 @@ label1:
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 656(R1), PLDL1KEEP
-	FMOVQ F2, 576(R5)
+	FMOVQ F2, 1152(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
-	FMOVQ F2, 704(R5)
+	FMOVQ F2, 1408(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 656(R2), PLDL1KEEP
-	FMOVQ F4, 720(R5)
+	FMOVQ F4, 1440(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
-	FMOVQ F2, 848(R5)
+	FMOVQ F2, 1696(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 48(R13), F4
 	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 592(R5)
+	FMOVQ F2, 1184(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 736(R5)
+	FMOVQ F3, 1472(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 64(R13), F3
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 608(R5)
+	FMOVQ F2, 1216(R5)
 	FMOVQ 64(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 752(R5)
+	FMOVQ F5, 1504(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 80(R13), F3
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 624(R5)
+	FMOVQ F2, 1248(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 768(R5)
+	FMOVQ F1, 1536(R5)
 	FMOVQ 128(R1), F1
 	FMOVQ 128(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -13606,49 +13670,49 @@ label1:
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 656(R3), PLDL1KEEP
-	FMOVQ F2, 640(R5)
+	FMOVQ F2, 1280(R5)
 	FMOVQ 96(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 656(R4), PLDL1KEEP
-	FMOVQ F4, 784(R5)
+	FMOVQ F4, 1568(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 112(R13), F4
 	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 656(R5)
+	FMOVQ F2, 1312(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 800(R5)
+	FMOVQ F3, 1600(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 128(R13), F3
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 672(R5)
+	FMOVQ F2, 1344(R5)
 	FMOVQ 128(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 816(R5)
+	FMOVQ F5, 1632(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 144(R13), F3
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 688(R5)
+	FMOVQ F2, 1376(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 832(R5)
+	FMOVQ F1, 1664(R5)
 	FMOVQ 144(R1), F1
 	FMOVQ 144(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -13668,18 +13732,18 @@ label1:
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 864(R5)
+	FMOVQ F2, 1728(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	FMOVQ F2, 992(R5)
+	FMOVQ F2, 1984(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	FMOVQ F4, 1008(R5)
+	FMOVQ F4, 2016(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
-	FMOVQ F2, 1136(R5)
+	FMOVQ F2, 2272(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -13687,12 +13751,12 @@ label1:
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
 	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 880(R5)
+	FMOVQ F2, 1760(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 1024(R5)
+	FMOVQ F3, 2048(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -13700,12 +13764,12 @@ label1:
 	WORD $0x6f1e0463 // ushr v3.8h, v3.8h, #2
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 896(R5)
+	FMOVQ F2, 1792(R5)
 	FMOVQ 64(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 1040(R5)
+	FMOVQ F5, 2080(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -13713,12 +13777,12 @@ label1:
 	WORD $0x6f1e0463 // ushr v3.8h, v3.8h, #2
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 912(R5)
+	FMOVQ F2, 1824(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 1056(R5)
+	FMOVQ F1, 2112(R5)
 	FMOVQ 160(R1), F1
 	FMOVQ 160(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -13738,12 +13802,12 @@ label1:
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 928(R5)
+	FMOVQ F2, 1856(R5)
 	FMOVQ 96(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	FMOVQ F4, 1072(R5)
+	FMOVQ F4, 2144(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -13751,12 +13815,12 @@ label1:
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
 	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 944(R5)
+	FMOVQ F2, 1888(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 1088(R5)
+	FMOVQ F3, 2176(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -13764,12 +13828,12 @@ label1:
 	WORD $0x6f1e0463 // ushr v3.8h, v3.8h, #2
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 960(R5)
+	FMOVQ F2, 1920(R5)
 	FMOVQ 128(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 1104(R5)
+	FMOVQ F5, 2208(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -13777,12 +13841,12 @@ label1:
 	WORD $0x6f1e0463 // ushr v3.8h, v3.8h, #2
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 976(R5)
+	FMOVQ F2, 1952(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 1120(R5)
+	FMOVQ F1, 2240(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -13803,8 +13867,8 @@ label1:
 	MOVHU 2(R4), R20
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	FMOVQ F1, 1216(R5)
-	FMOVQ F2, 1232(R5)
+	FMOVQ F1, 2432(R5)
+	FMOVQ F2, 2464(R5)
 	ADD $176, R1
 	ADD $176, R2
 	ADD $176, R3
@@ -13814,8 +13878,8 @@ label1:
 	BGT label1
 	RET
 
-// func sdotVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorQ5K(SB), $176-56
+// func sdotVectorQ5Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorQ5Kx1(SB), $176-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 576(R19), F13
@@ -13828,18 +13892,18 @@ TEXT ·sdotVectorQ5K(SB), $176-56
 	FMOVQ 400(R19), F20
 	FMOVQ 560(R19), F21
 	FMOVQ 32(R19), F22
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb61ec0 // orr v0.16b, v22.16b, v22.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 0(R1), F2
@@ -13868,30 +13932,30 @@ label2:
 	WORD $0x4e0e00c5 // tbl v5.16b, {v6.16b}, v14.16b
 	FMOVS 288(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
-	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4e0f00c7 // tbl v7.16b, {v6.16b}, v15.16b
+	WORD $0x0e65c0ff // smull v31.4s, v7.4h, v5.4h
+	WORD $0x4e65c0e7 // smull2 v7.4s, v7.8h, v5.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4e0f00c5 // tbl v5.16b, {v6.16b}, v15.16b
 	FMOVS 292(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x4e0e0047 // tbl v7.16b, {v2.16b}, v14.16b
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4e0e0045 // tbl v5.16b, {v2.16b}, v14.16b
 	FMOVS 296(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x4e0f0047 // tbl v7.16b, {v2.16b}, v15.16b
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4e0f0045 // tbl v5.16b, {v2.16b}, v15.16b
 	FMOVS 300(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
 	FMOVQ F4, 0(R13)
 	FMOVQ F3, 16(R13)
 	FMOVQ 16(R1), F2
@@ -13899,48 +13963,48 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 16(R3), F3
-	FMOVQ 16(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 16(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ F6, 32(R13)
+	FMOVQ F5, 32(R13)
 	FMOVQ F4, 48(R13)
-	FMOVQ F7, 64(R13)
+	FMOVQ F6, 64(R13)
 	FMOVQ F2, 80(R13)
 	FMOVQ 32(R1), F2
 	FMOVQ 32(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 32(R3), F3
-	FMOVQ 32(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 32(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ F6, 96(R13)
+	FMOVQ F5, 96(R13)
 	FMOVQ F4, 112(R13)
-	FMOVQ F7, 128(R13)
+	FMOVQ F6, 128(R13)
 	FMOVQ F2, 144(R13)
 	FMOVQ 48(R1), F2
 	FMOVQ 48(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 48(R3), F3
-	FMOVQ 48(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 48(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 32(R13), F8
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -13952,44 +14016,44 @@ label2:
 	FMOVQ 32(R13), F3
 	WORD $0x4f135463 // shl v3.8h, v3.8h, #3
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 528(R2), PLDL1KEEP
 	FMOVQ 32(R6), F3
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f83e0ca // sdot v10.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0aa // sdot v10.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F11
 	WORD $0x4f14556b // shl v11.8h, v11.8h, #4
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
-	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
-	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
-	FMOVQ 48(R13), F6
-	WORD $0x4f1354c6 // shl v6.8h, v6.8h, #3
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eab1ca5 // orr v5.16b, v5.16b, v11.16b
+	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
+	FMOVQ 48(R13), F5
+	WORD $0x4f1354a5 // shl v5.8h, v5.8h, #3
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08a // sdot v10.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 64(R13), F6
-	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 64(R13), F5
+	WORD $0x4f1454a5 // shl v5.8h, v5.8h, #4
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
 	FMOVQ 64(R13), F4
 	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8ea // sdot v10.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8ca // sdot v10.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 80(R13), F6
-	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 80(R13), F5
+	WORD $0x4f1454a5 // shl v5.8h, v5.8h, #4
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
 	FMOVQ 80(R13), F4
 	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
@@ -14001,16 +14065,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 64(R3), F3
-	FMOVQ 64(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 64(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 96(R13), F8
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -14021,43 +14085,43 @@ label2:
 	FMOVQ 96(R13), F3
 	WORD $0x4f135463 // shl v3.8h, v3.8h, #3
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 528(R4), PLDL1KEEP
 	FMOVQ 48(R6), F3
-	WORD $0x4f83e0ca // sdot v10.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0aa // sdot v10.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F11
 	WORD $0x4f14556b // shl v11.8h, v11.8h, #4
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
-	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
-	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
-	FMOVQ 112(R13), F6
-	WORD $0x4f1354c6 // shl v6.8h, v6.8h, #3
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eab1ca5 // orr v5.16b, v5.16b, v11.16b
+	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
+	FMOVQ 112(R13), F5
+	WORD $0x4f1354a5 // shl v5.8h, v5.8h, #3
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08a // sdot v10.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 128(R13), F6
-	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 128(R13), F5
+	WORD $0x4f1454a5 // shl v5.8h, v5.8h, #4
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
 	FMOVQ 128(R13), F4
 	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8ea // sdot v10.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8ca // sdot v10.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 144(R13), F6
-	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 144(R13), F5
+	WORD $0x4f1454a5 // shl v5.8h, v5.8h, #4
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
 	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
@@ -14076,16 +14140,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 80(R3), F3
-	FMOVQ 80(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 80(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 32(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -14097,44 +14161,44 @@ label2:
 	FMOVQ 32(R13), F3
 	WORD $0x4f115463 // shl v3.8h, v3.8h, #1
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 592(R2), PLDL1KEEP
 	FMOVQ 96(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F12
 	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 48(R13), F6
-	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 48(R13), F5
+	WORD $0x4f1154a5 // shl v5.8h, v5.8h, #1
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 64(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 64(R13), F5
+	WORD $0x4f1254a5 // shl v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 64(R13), F4
 	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 80(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 80(R13), F5
+	WORD $0x4f1254a5 // shl v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 80(R13), F4
 	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
@@ -14146,16 +14210,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 96(R3), F3
-	FMOVQ 96(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 96(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 96(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -14166,43 +14230,43 @@ label2:
 	FMOVQ 96(R13), F3
 	WORD $0x4f115463 // shl v3.8h, v3.8h, #1
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 592(R4), PLDL1KEEP
 	FMOVQ 112(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F12
 	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 112(R13), F6
-	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 112(R13), F5
+	WORD $0x4f1154a5 // shl v5.8h, v5.8h, #1
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 128(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 128(R13), F5
+	WORD $0x4f1254a5 // shl v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 128(R13), F4
 	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 144(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 144(R13), F5
+	WORD $0x4f1254a5 // shl v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
 	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
@@ -14222,16 +14286,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 112(R3), F3
-	FMOVQ 112(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 112(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 32(R13), F8
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
@@ -14242,41 +14306,41 @@ label2:
 	FMOVQ 32(R13), F3
 	WORD $0x6f1f0463 // ushr v3.8h, v3.8h, #1
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 656(R2), PLDL1KEEP
 	FMOVQ 160(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F12
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 48(R13), F6
-	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 48(R13), F5
+	WORD $0x6f1f04a5 // ushr v5.8h, v5.8h, #1
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 64(R13), F6
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 64(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 64(R13), F4
 	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 80(R13), F6
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 80(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 80(R13), F4
 	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
@@ -14288,16 +14352,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 128(R3), F3
-	FMOVQ 128(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 128(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 96(R13), F8
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
@@ -14307,40 +14371,40 @@ label2:
 	FMOVQ 96(R13), F3
 	WORD $0x6f1f0463 // ushr v3.8h, v3.8h, #1
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 656(R4), PLDL1KEEP
 	FMOVQ 176(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F12
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 112(R13), F6
-	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 112(R13), F5
+	WORD $0x6f1f04a5 // ushr v5.8h, v5.8h, #1
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 128(R13), F6
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 128(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 128(R13), F4
 	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 144(R13), F6
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 144(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
 	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
@@ -14360,16 +14424,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 144(R3), F3
-	FMOVQ 144(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 144(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 32(R13), F8
 	WORD $0x6f1e0508 // ushr v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -14380,43 +14444,43 @@ label2:
 	FMOVQ 32(R13), F3
 	WORD $0x6f1d0463 // ushr v3.8h, v3.8h, #3
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	FMOVQ 224(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F12
 	WORD $0x6f1e058c // ushr v12.8h, v12.8h, #2
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 48(R13), F6
-	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 48(R13), F5
+	WORD $0x6f1d04a5 // ushr v5.8h, v5.8h, #3
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 64(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 64(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 64(R13), F4
 	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 80(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 80(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 80(R13), F4
 	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
@@ -14428,16 +14492,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 160(R3), F3
-	FMOVQ 160(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 160(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 96(R13), F8
 	WORD $0x6f1e0508 // ushr v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -14447,42 +14511,42 @@ label2:
 	FMOVQ 96(R13), F3
 	WORD $0x6f1d0463 // ushr v3.8h, v3.8h, #3
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	FMOVQ 240(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F12
 	WORD $0x6f1e058c // ushr v12.8h, v12.8h, #2
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 112(R13), F6
-	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 112(R13), F5
+	WORD $0x6f1d04a5 // ushr v5.8h, v5.8h, #3
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 128(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 128(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 128(R13), F4
 	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 144(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 144(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
 	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
@@ -14520,9 +14584,9 @@ label2:
 	FMOVS 304(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
-	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
+	WORD $0x6ea0f8ff // fneg v31.4s, v7.4s
 	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
@@ -14533,24 +14597,27 @@ label2:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
-// func sdotVectorQ5KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorQ5KGradedSupers(SB), $176-56
+// func sdotVectorQ5KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorQ5KGradedSupersx1(SB), $176-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 576(R19), F13
@@ -14563,18 +14630,18 @@ TEXT ·sdotVectorQ5KGradedSupers(SB), $176-56
 	FMOVQ 400(R19), F20
 	FMOVQ 560(R19), F21
 	FMOVQ 32(R19), F22
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb61ec0 // orr v0.16b, v22.16b, v22.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 0(R1), F2
@@ -14603,30 +14670,30 @@ label2:
 	WORD $0x4e0e00c5 // tbl v5.16b, {v6.16b}, v14.16b
 	FMOVS 288(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
-	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4e0f00c7 // tbl v7.16b, {v6.16b}, v15.16b
+	WORD $0x0e65c0ff // smull v31.4s, v7.4h, v5.4h
+	WORD $0x4e65c0e7 // smull2 v7.4s, v7.8h, v5.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4e0f00c5 // tbl v5.16b, {v6.16b}, v15.16b
 	FMOVS 292(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x4e0e0047 // tbl v7.16b, {v2.16b}, v14.16b
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4e0e0045 // tbl v5.16b, {v2.16b}, v14.16b
 	FMOVS 296(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x4e0f0047 // tbl v7.16b, {v2.16b}, v15.16b
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4e0f0045 // tbl v5.16b, {v2.16b}, v15.16b
 	FMOVS 300(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
-	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
 	FMOVQ F4, 0(R13)
 	FMOVQ F3, 16(R13)
 	FMOVQ 16(R1), F2
@@ -14634,48 +14701,48 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 16(R3), F3
-	FMOVQ 16(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 16(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ F6, 32(R13)
+	FMOVQ F5, 32(R13)
 	FMOVQ F4, 48(R13)
-	FMOVQ F7, 64(R13)
+	FMOVQ F6, 64(R13)
 	FMOVQ F2, 80(R13)
 	FMOVQ 32(R1), F2
 	FMOVQ 32(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 32(R3), F3
-	FMOVQ 32(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 32(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ F6, 96(R13)
+	FMOVQ F5, 96(R13)
 	FMOVQ F4, 112(R13)
-	FMOVQ F7, 128(R13)
+	FMOVQ F6, 128(R13)
 	FMOVQ F2, 144(R13)
 	FMOVQ 48(R1), F2
 	FMOVQ 48(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 48(R3), F3
-	FMOVQ 48(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 48(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 32(R13), F8
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -14687,44 +14754,44 @@ label2:
 	FMOVQ 32(R13), F3
 	WORD $0x4f135463 // shl v3.8h, v3.8h, #3
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 528(R2), PLDL1KEEP
 	FMOVQ 32(R6), F3
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x4f83e0ca // sdot v10.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0aa // sdot v10.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F11
 	WORD $0x4f14556b // shl v11.8h, v11.8h, #4
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
-	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
-	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
-	FMOVQ 48(R13), F6
-	WORD $0x4f1354c6 // shl v6.8h, v6.8h, #3
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eab1ca5 // orr v5.16b, v5.16b, v11.16b
+	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
+	FMOVQ 48(R13), F5
+	WORD $0x4f1354a5 // shl v5.8h, v5.8h, #3
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08a // sdot v10.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 64(R13), F6
-	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 64(R13), F5
+	WORD $0x4f1454a5 // shl v5.8h, v5.8h, #4
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
 	FMOVQ 64(R13), F4
 	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8ea // sdot v10.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8ca // sdot v10.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 80(R13), F6
-	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 80(R13), F5
+	WORD $0x4f1454a5 // shl v5.8h, v5.8h, #4
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
 	FMOVQ 80(R13), F4
 	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
@@ -14736,16 +14803,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 64(R3), F3
-	FMOVQ 64(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 64(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 96(R13), F8
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -14756,50 +14823,50 @@ label2:
 	FMOVQ 96(R13), F3
 	WORD $0x4f135463 // shl v3.8h, v3.8h, #3
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 528(R4), PLDL1KEEP
 	FMOVQ 48(R6), F3
-	WORD $0x4f83e0ca // sdot v10.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0aa // sdot v10.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F11
 	WORD $0x4f14556b // shl v11.8h, v11.8h, #4
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
-	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
-	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
-	FMOVQ 112(R13), F6
-	WORD $0x4f1354c6 // shl v6.8h, v6.8h, #3
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eab1ca5 // orr v5.16b, v5.16b, v11.16b
+	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
+	FMOVQ 112(R13), F5
+	WORD $0x4f1354a5 // shl v5.8h, v5.8h, #3
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08a // sdot v10.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 128(R13), F6
-	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 128(R13), F5
+	WORD $0x4f1454a5 // shl v5.8h, v5.8h, #4
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
 	FMOVQ 128(R13), F4
 	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8ea // sdot v10.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8ca // sdot v10.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 144(R13), F6
-	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 144(R13), F5
+	WORD $0x4f1454a5 // shl v5.8h, v5.8h, #4
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
 	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
-	FMOVS 372(R6), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 372(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4ea49d29 // mul v9.4s, v9.4s, v4.4s
-	WORD $0x6ea64529 // ushl v9.4s, v9.4s, v6.4s
+	WORD $0x6ea54529 // ushl v9.4s, v9.4s, v5.4s
 	FMOVQ 144(R13), F4
 	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
@@ -14817,16 +14884,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 80(R3), F3
-	FMOVQ 80(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 80(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 32(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -14838,44 +14905,44 @@ label2:
 	FMOVQ 32(R13), F3
 	WORD $0x4f115463 // shl v3.8h, v3.8h, #1
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 592(R2), PLDL1KEEP
 	FMOVQ 96(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F12
 	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 48(R13), F6
-	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 48(R13), F5
+	WORD $0x4f1154a5 // shl v5.8h, v5.8h, #1
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 64(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 64(R13), F5
+	WORD $0x4f1254a5 // shl v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 64(R13), F4
 	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 80(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 80(R13), F5
+	WORD $0x4f1254a5 // shl v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 80(R13), F4
 	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
@@ -14887,16 +14954,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 96(R3), F3
-	FMOVQ 96(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 96(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 96(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -14907,50 +14974,50 @@ label2:
 	FMOVQ 96(R13), F3
 	WORD $0x4f115463 // shl v3.8h, v3.8h, #1
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 592(R4), PLDL1KEEP
 	FMOVQ 112(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F12
 	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 112(R13), F6
-	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 112(R13), F5
+	WORD $0x4f1154a5 // shl v5.8h, v5.8h, #1
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 128(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 128(R13), F5
+	WORD $0x4f1254a5 // shl v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 128(R13), F4
 	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 144(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 144(R13), F5
+	WORD $0x4f1254a5 // shl v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
 	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
-	FMOVS 380(R6), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 380(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
-	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x6ea5454a // ushl v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 144(R13), F4
 	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
@@ -14969,16 +15036,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 112(R3), F3
-	FMOVQ 112(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 112(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 32(R13), F8
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
@@ -14989,41 +15056,41 @@ label2:
 	FMOVQ 32(R13), F3
 	WORD $0x6f1f0463 // ushr v3.8h, v3.8h, #1
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 656(R2), PLDL1KEEP
 	FMOVQ 160(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F12
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 48(R13), F6
-	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 48(R13), F5
+	WORD $0x6f1f04a5 // ushr v5.8h, v5.8h, #1
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 64(R13), F6
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 64(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 64(R13), F4
 	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 80(R13), F6
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 80(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 80(R13), F4
 	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
@@ -15035,16 +15102,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 128(R3), F3
-	FMOVQ 128(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 128(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 96(R13), F8
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
@@ -15054,47 +15121,47 @@ label2:
 	FMOVQ 96(R13), F3
 	WORD $0x6f1f0463 // ushr v3.8h, v3.8h, #1
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	PRFM 656(R4), PLDL1KEEP
 	FMOVQ 176(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F12
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 112(R13), F6
-	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 112(R13), F5
+	WORD $0x6f1f04a5 // ushr v5.8h, v5.8h, #1
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 128(R13), F6
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 128(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 128(R13), F4
 	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 144(R13), F6
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 144(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
 	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
-	FMOVS 388(R6), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 388(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
-	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x6ea5454a // ushl v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 144(R13), F4
 	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
@@ -15113,16 +15180,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 144(R3), F3
-	FMOVQ 144(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 144(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 32(R13), F8
 	WORD $0x6f1e0508 // ushr v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -15133,43 +15200,43 @@ label2:
 	FMOVQ 32(R13), F3
 	WORD $0x6f1d0463 // ushr v3.8h, v3.8h, #3
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	FMOVQ 224(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F12
 	WORD $0x6f1e058c // ushr v12.8h, v12.8h, #2
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 48(R13), F6
-	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 48(R13), F5
+	WORD $0x6f1d04a5 // ushr v5.8h, v5.8h, #3
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 64(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 64(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 64(R13), F4
 	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 80(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 80(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 80(R13), F4
 	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
@@ -15181,16 +15248,16 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 160(R3), F3
-	FMOVQ 160(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 160(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 96(R13), F8
 	WORD $0x6f1e0508 // ushr v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
@@ -15200,49 +15267,49 @@ label2:
 	FMOVQ 96(R13), F3
 	WORD $0x6f1d0463 // ushr v3.8h, v3.8h, #3
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
 	FMOVQ 240(R6), F3
-	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
-	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x4f83e0ab // sdot v11.4s, v5.16b, v3.4b[0]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F12
 	WORD $0x6f1e058c // ushr v12.8h, v12.8h, #2
 	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
-	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
-	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
-	FMOVQ 112(R13), F6
-	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4fa8e0aa // sdot v10.4s, v5.16b, v8.4b[1]
+	FMOVQ 112(R13), F5
+	WORD $0x6f1d04a5 // ushr v5.8h, v5.8h, #3
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 128(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 128(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 128(R13), F4
 	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
-	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4f83e8cb // sdot v11.4s, v6.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 144(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 144(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
 	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
-	FMOVS 396(R6), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 396(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
-	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x6ea5454a // ushl v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 144(R13), F4
 	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
@@ -15279,9 +15346,9 @@ label2:
 	FMOVS 304(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
-	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
+	WORD $0x6ea0f8ff // fneg v31.4s, v7.4s
 	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
@@ -15292,19 +15359,22 @@ label2:
 	ADD $404, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -15350,35 +15420,35 @@ label1:
 	FMOVQ 0(R13), F1
 	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1280(R5)
+	FMOVQ F1, 2560(R5)
 	FMOVQ 0(R13), F1
 	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1296(R5)
+	FMOVQ F1, 2592(R5)
 	FMOVQ 16(R13), F1
 	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1312(R5)
+	FMOVQ F1, 2624(R5)
 	FMOVQ 16(R13), F1
 	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1328(R5)
+	FMOVQ F1, 2656(R5)
 	FMOVQ 32(R13), F1
 	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1344(R5)
+	FMOVQ F1, 2688(R5)
 	FMOVQ 32(R13), F1
 	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1360(R5)
+	FMOVQ F1, 2720(R5)
 	FMOVQ 48(R13), F1
 	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1376(R5)
+	FMOVQ F1, 2752(R5)
 	FMOVQ 48(R13), F1
 	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1392(R5)
+	FMOVQ F1, 2784(R5)
 	FMOVQ 128(R1), F1
 	FMOVQ 128(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -15419,16 +15489,16 @@ label1:
 	FMOVQ 0(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 64(R5)
+	FMOVQ F2, 128(R5)
 	FMOVQ 64(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 624(R2), PLDL1KEEP
-	FMOVQ F4, 320(R5)
+	FMOVQ F4, 640(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 384(R5)
+	FMOVQ F2, 768(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -15436,11 +15506,11 @@ label1:
 	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
 	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 16(R5)
+	FMOVQ F2, 32(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 336(R5)
+	FMOVQ F3, 672(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -15448,11 +15518,11 @@ label1:
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 32(R5)
+	FMOVQ F2, 64(R5)
 	FMOVQ 96(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 352(R5)
+	FMOVQ F5, 704(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -15460,11 +15530,11 @@ label1:
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 48(R5)
+	FMOVQ F2, 96(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 368(R5)
+	FMOVQ F1, 736(R5)
 	FMOVQ 32(R1), F1
 	FMOVQ 32(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -15485,21 +15555,21 @@ label1:
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 624(R3), PLDL1KEEP
-	FMOVQ F2, 160(R5)
+	FMOVQ F2, 320(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 224(R5)
+	FMOVQ F2, 448(R5)
 	FMOVQ 64(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 624(R4), PLDL1KEEP
-	FMOVQ F4, 480(R5)
+	FMOVQ F4, 960(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 544(R5)
+	FMOVQ F2, 1088(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -15507,12 +15577,12 @@ label1:
 	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
 	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 176(R5)
+	FMOVQ F2, 352(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 496(R5)
+	FMOVQ F3, 992(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -15520,12 +15590,12 @@ label1:
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 192(R5)
+	FMOVQ F2, 384(R5)
 	FMOVQ 96(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 512(R5)
+	FMOVQ F5, 1024(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -15533,12 +15603,12 @@ label1:
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 208(R5)
+	FMOVQ F2, 416(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 528(R5)
+	FMOVQ F1, 1056(R5)
 	FMOVQ 144(R1), F1
 	FMOVQ 144(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -15575,20 +15645,20 @@ label1:
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 688(R1), PLDL1KEEP
-	FMOVQ F2, 80(R5)
+	FMOVQ F2, 160(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 144(R5)
+	FMOVQ F2, 288(R5)
 	FMOVQ 128(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 688(R2), PLDL1KEEP
-	FMOVQ F4, 400(R5)
+	FMOVQ F4, 800(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 464(R5)
+	FMOVQ F2, 928(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -15596,11 +15666,11 @@ label1:
 	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
 	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 96(R5)
+	FMOVQ F2, 192(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 416(R5)
+	FMOVQ F3, 832(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -15608,11 +15678,11 @@ label1:
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 112(R5)
+	FMOVQ F2, 224(R5)
 	FMOVQ 160(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 432(R5)
+	FMOVQ F5, 864(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -15620,11 +15690,11 @@ label1:
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 128(R5)
+	FMOVQ F2, 256(R5)
 	FMOVQ 176(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 448(R5)
+	FMOVQ F1, 896(R5)
 	FMOVQ 48(R1), F1
 	FMOVQ 48(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -15645,21 +15715,21 @@ label1:
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 688(R3), PLDL1KEEP
-	FMOVQ F2, 240(R5)
+	FMOVQ F2, 480(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 304(R5)
+	FMOVQ F2, 608(R5)
 	FMOVQ 128(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 688(R4), PLDL1KEEP
-	FMOVQ F4, 560(R5)
+	FMOVQ F4, 1120(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 624(R5)
+	FMOVQ F2, 1248(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -15667,12 +15737,12 @@ label1:
 	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
 	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 256(R5)
+	FMOVQ F2, 512(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 576(R5)
+	FMOVQ F3, 1152(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -15680,12 +15750,12 @@ label1:
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 272(R5)
+	FMOVQ F2, 544(R5)
 	FMOVQ 160(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 592(R5)
+	FMOVQ F5, 1184(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -15693,12 +15763,12 @@ label1:
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 288(R5)
+	FMOVQ F2, 576(R5)
 	FMOVQ 176(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 608(R5)
+	FMOVQ F1, 1216(R5)
 	FMOVQ 160(R1), F1
 	FMOVQ 160(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -15735,20 +15805,20 @@ label1:
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 752(R1), PLDL1KEEP
-	FMOVQ F2, 640(R5)
+	FMOVQ F2, 1280(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 704(R5)
+	FMOVQ F2, 1408(R5)
 	FMOVQ 192(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 752(R2), PLDL1KEEP
-	FMOVQ F4, 960(R5)
+	FMOVQ F4, 1920(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 1024(R5)
+	FMOVQ F2, 2048(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -15756,11 +15826,11 @@ label1:
 	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
 	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 656(R5)
+	FMOVQ F2, 1312(R5)
 	FMOVQ 208(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 976(R5)
+	FMOVQ F3, 1952(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -15768,11 +15838,11 @@ label1:
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 672(R5)
+	FMOVQ F2, 1344(R5)
 	FMOVQ 224(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 992(R5)
+	FMOVQ F5, 1984(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -15780,11 +15850,11 @@ label1:
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 688(R5)
+	FMOVQ F2, 1376(R5)
 	FMOVQ 240(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 1008(R5)
+	FMOVQ F1, 2016(R5)
 	FMOVQ 96(R1), F1
 	FMOVQ 96(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -15805,21 +15875,21 @@ label1:
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 752(R3), PLDL1KEEP
-	FMOVQ F2, 800(R5)
+	FMOVQ F2, 1600(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 864(R5)
+	FMOVQ F2, 1728(R5)
 	FMOVQ 192(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 752(R4), PLDL1KEEP
-	FMOVQ F4, 1120(R5)
+	FMOVQ F4, 2240(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 1184(R5)
+	FMOVQ F2, 2368(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -15827,12 +15897,12 @@ label1:
 	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
 	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 816(R5)
+	FMOVQ F2, 1632(R5)
 	FMOVQ 208(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 1136(R5)
+	FMOVQ F3, 2272(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -15840,12 +15910,12 @@ label1:
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 832(R5)
+	FMOVQ F2, 1664(R5)
 	FMOVQ 224(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 1152(R5)
+	FMOVQ F5, 2304(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -15853,12 +15923,12 @@ label1:
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 848(R5)
+	FMOVQ F2, 1696(R5)
 	FMOVQ 240(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 1168(R5)
+	FMOVQ F1, 2336(R5)
 	FMOVQ 176(R1), F1
 	FMOVQ 176(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -15895,20 +15965,20 @@ label1:
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 816(R1), PLDL1KEEP
-	FMOVQ F2, 720(R5)
+	FMOVQ F2, 1440(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 784(R5)
+	FMOVQ F2, 1568(R5)
 	FMOVQ 256(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 816(R2), PLDL1KEEP
-	FMOVQ F4, 1040(R5)
+	FMOVQ F4, 2080(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 1104(R5)
+	FMOVQ F2, 2208(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -15916,11 +15986,11 @@ label1:
 	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
 	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 736(R5)
+	FMOVQ F2, 1472(R5)
 	FMOVQ 272(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 1056(R5)
+	FMOVQ F3, 2112(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -15928,11 +15998,11 @@ label1:
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 752(R5)
+	FMOVQ F2, 1504(R5)
 	FMOVQ 288(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 1072(R5)
+	FMOVQ F5, 2144(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -15940,11 +16010,11 @@ label1:
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 768(R5)
+	FMOVQ F2, 1536(R5)
 	FMOVQ 304(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 1088(R5)
+	FMOVQ F1, 2176(R5)
 	FMOVQ 112(R1), F1
 	FMOVQ 112(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -15965,21 +16035,21 @@ label1:
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 816(R3), PLDL1KEEP
-	FMOVQ F2, 880(R5)
+	FMOVQ F2, 1760(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 944(R5)
+	FMOVQ F2, 1888(R5)
 	FMOVQ 256(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 816(R4), PLDL1KEEP
-	FMOVQ F4, 1200(R5)
+	FMOVQ F4, 2400(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 1264(R5)
+	FMOVQ F2, 2528(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -15987,12 +16057,12 @@ label1:
 	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
 	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 896(R5)
+	FMOVQ F2, 1792(R5)
 	FMOVQ 272(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 1216(R5)
+	FMOVQ F3, 2432(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -16000,12 +16070,12 @@ label1:
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 912(R5)
+	FMOVQ F2, 1824(R5)
 	FMOVQ 288(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 1232(R5)
+	FMOVQ F5, 2464(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -16013,12 +16083,12 @@ label1:
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 928(R5)
+	FMOVQ F2, 1856(R5)
 	FMOVQ 304(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 1248(R5)
+	FMOVQ F1, 2496(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 208(R1), R20
 	VMOV R20, V1.H[0]
@@ -16030,8 +16100,8 @@ label1:
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	WORD $0x6e2fdc22 // fmul v2.4s, v1.4s, v15.4s
-	FMOVQ F1, 1408(R5)
-	FMOVQ F2, 1424(R5)
+	FMOVQ F1, 2816(R5)
+	FMOVQ F2, 2848(R5)
 	ADD $210, R1
 	ADD $210, R2
 	ADD $210, R3
@@ -16041,8 +16111,8 @@ label1:
 	BGT label1
 	RET
 
-// func sdotVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorQ6K(SB), $336-56
+// func sdotVectorQ6Kx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorQ6Kx1(SB), $336-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 400(R19), F13
@@ -16054,18 +16124,18 @@ TEXT ·sdotVectorQ6K(SB), $336-56
 	FMOVQ 528(R19), F19
 	FMOVQ 32(R19), F20
 	FMOVQ 592(R19), F21
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb41e80 // orr v0.16b, v20.16b, v20.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 192(R1), F2
@@ -16089,100 +16159,100 @@ label2:
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 256(R6), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
-	WORD $0x0e63c05f // smull v31.4s, v2.4h, v3.4h
-	WORD $0x4e63c042 // smull2 v2.4s, v2.8h, v3.8h
-	WORD $0x4ea2bfe2 // addp v2.4s, v31.4s, v2.4s
-	FMOVQ 0(R13), F3
-	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c07f // smull v31.4s, v3.4h, v2.4h
+	WORD $0x4e62c063 // smull2 v3.4s, v3.8h, v2.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	FMOVQ 0(R13), F2
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 260(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 16(R13), F3
-	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 16(R13), F2
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 264(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 16(R13), F3
-	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 16(R13), F2
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 268(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 32(R13), F3
-	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 32(R13), F2
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 272(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 32(R13), F3
-	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 32(R13), F2
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 276(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 48(R13), F3
-	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 48(R13), F2
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 280(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 48(R13), F3
-	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 48(R13), F2
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 284(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 128(R1), F3
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 128(R1), F2
 	FMOVQ 128(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 128(R3), F4
 	FMOVQ 128(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 64(R13)
 	FMOVQ F5, 80(R13)
 	FMOVQ F7, 96(R13)
-	FMOVQ F3, 112(R13)
-	FMOVQ 0(R1), F3
+	FMOVQ F2, 112(R13)
+	FMOVQ 0(R1), F2
 	FMOVQ 0(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 0(R3), F4
 	FMOVQ 0(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -16225,9 +16295,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8ea // sdot v10.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 112(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -16239,25 +16309,25 @@ label2:
 	WORD $0x4ea59d29 // mul v9.4s, v9.4s, v5.4s
 	FMOVQ 112(R13), F5
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86a // sdot v10.4s, v3.16b, v4.4b[3]
-	FMOVQ 16(R13), F3
-	WORD $0x4e100063 // tbl v3.16b, {v3.16b}, v16.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
-	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84a // sdot v10.4s, v2.16b, v4.4b[3]
+	FMOVQ 16(R13), F2
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	WORD $0x4ea29d4a // mul v10.4s, v10.4s, v2.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	FMOVQ 32(R1), F3
+	FMOVQ 32(R1), F2
 	FMOVQ 32(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 32(R3), F4
 	FMOVQ 32(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -16303,9 +16373,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 112(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -16319,41 +16389,41 @@ label2:
 	FMOVQ 112(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 16(R13), F3
-	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 16(R13), F2
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 144(R1), F3
+	FMOVQ 144(R1), F2
 	FMOVQ 144(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 144(R3), F4
 	FMOVQ 144(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 128(R13)
 	FMOVQ F5, 144(R13)
 	FMOVQ F7, 160(R13)
-	FMOVQ F3, 176(R13)
-	FMOVQ 16(R1), F3
+	FMOVQ F2, 176(R13)
+	FMOVQ 16(R1), F2
 	FMOVQ 16(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 16(R3), F4
 	FMOVQ 16(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -16396,9 +16466,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 176(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -16411,25 +16481,25 @@ label2:
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 176(R13), F5
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 16(R13), F3
-	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 16(R13), F2
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 48(R1), F3
+	FMOVQ 48(R1), F2
 	FMOVQ 48(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R3), F4
 	FMOVQ 48(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -16475,9 +16545,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 176(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -16491,41 +16561,41 @@ label2:
 	FMOVQ 176(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 16(R13), F3
-	WORD $0x4e130063 // tbl v3.16b, {v3.16b}, v19.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 16(R13), F2
+	WORD $0x4e130042 // tbl v2.16b, {v2.16b}, v19.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 160(R1), F3
+	FMOVQ 160(R1), F2
 	FMOVQ 160(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 160(R3), F4
 	FMOVQ 160(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 192(R13)
 	FMOVQ F5, 208(R13)
 	FMOVQ F7, 224(R13)
-	FMOVQ F3, 240(R13)
-	FMOVQ 64(R1), F3
+	FMOVQ F2, 240(R13)
+	FMOVQ 64(R1), F2
 	FMOVQ 64(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 64(R3), F4
 	FMOVQ 64(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -16568,9 +16638,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 240(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -16583,25 +16653,25 @@ label2:
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 240(R13), F5
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 48(R13), F3
-	WORD $0x4e100063 // tbl v3.16b, {v3.16b}, v16.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 48(R13), F2
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 96(R1), F3
+	FMOVQ 96(R1), F2
 	FMOVQ 96(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 96(R3), F4
 	FMOVQ 96(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -16647,9 +16717,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 240(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -16663,41 +16733,41 @@ label2:
 	FMOVQ 240(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 48(R13), F3
-	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 48(R13), F2
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 176(R1), F3
+	FMOVQ 176(R1), F2
 	FMOVQ 176(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 176(R3), F4
 	FMOVQ 176(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 256(R13)
 	FMOVQ F5, 272(R13)
 	FMOVQ F7, 288(R13)
-	FMOVQ F3, 304(R13)
-	FMOVQ 80(R1), F3
+	FMOVQ F2, 304(R13)
+	FMOVQ 80(R1), F2
 	FMOVQ 80(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 80(R3), F4
 	FMOVQ 80(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -16740,9 +16810,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 304(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -16755,25 +16825,25 @@ label2:
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 304(R13), F5
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 48(R13), F3
-	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 48(R13), F2
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 112(R1), F3
+	FMOVQ 112(R1), F2
 	FMOVQ 112(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 112(R3), F4
 	FMOVQ 112(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -16819,9 +16889,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 304(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -16835,31 +16905,31 @@ label2:
 	FMOVQ 304(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 48(R13), F3
-	WORD $0x4e130063 // tbl v3.16b, {v3.16b}, v19.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 48(R13), F2
+	WORD $0x4e130042 // tbl v2.16b, {v2.16b}, v19.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
 	MOVHU 208(R1), R20
-	VMOV R20, V3.H[0]
+	VMOV R20, V2.H[0]
 	MOVHU 208(R2), R20
-	VMOV R20, V3.H[1]
+	VMOV R20, V2.H[1]
 	MOVHU 208(R3), R20
-	VMOV R20, V3.H[2]
+	VMOV R20, V2.H[2]
 	MOVHU 208(R4), R20
-	VMOV R20, V3.H[3]
-	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	WORD $0x6e35dc64 // fmul v4.4s, v3.4s, v21.4s
+	VMOV R20, V2.H[3]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x6e35dc44 // fmul v4.4s, v2.4s, v21.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6ea0f85f // fneg v31.4s, v2.4s
-	WORD $0x4e23cd3f // fmla v31.4s, v9.4s, v3.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
+	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cca1 // fmla v1.4s, v5.4s, v9.4s
 	ADD $210, R1
@@ -16869,28 +16939,32 @@ label2:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
-// func sdotTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ6KGradedSupersx2x1(SB), NOSPLIT, $0-56
+// func sdotTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ6KGradedSupersx2x1(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	MOVD panel+16(FP), R2
+	MOVD next+56(FP), R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -16903,40 +16977,40 @@ label1:
 	FMOVQ 16(R1), F3
 label2:
 	MOVD x+24(FP), R3
-	MOVD blocks+32(FP), R4
+	MOVD blocks+32(FP), R5
 	PCALIGN $32
 label3:
-	MOVD R3, R8
+	MOVD R3, R9
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x4ea41c80 // orr v0.16b, v4.16b, v4.16b
 	WORD $0x4ea41c81 // orr v1.16b, v4.16b, v4.16b
-	MOVD R2, R5
-	MOVD R3, R6
-	MOVD $64, R9
+	MOVD R2, R6
+	MOVD R3, R7
+	MOVD $64, R10
 	PCALIGN $32
 label4:
-	FMOVQ 0(R5), F4
-	FMOVQ 1440(R5), F5
-	FMOVQ 0(R6), F6
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 0(R7), F6
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 16(R5), F4
-	FMOVQ 1456(R5), F5
+	FMOVQ 32(R6), F4
+	FMOVQ 48(R6), F5
 	WORD $0x4fa6e087 // sdot v7.4s, v4.16b, v6.4b[1]
 	WORD $0x4fa6e0a8 // sdot v8.4s, v5.16b, v6.4b[1]
-	FMOVQ 32(R5), F4
-	FMOVQ 1472(R5), F5
+	FMOVQ 64(R6), F4
+	FMOVQ 80(R6), F5
 	WORD $0x4f86e887 // sdot v7.4s, v4.16b, v6.4b[2]
 	WORD $0x4f86e8a8 // sdot v8.4s, v5.16b, v6.4b[2]
-	FMOVQ 48(R5), F4
-	FMOVQ 1488(R5), F5
+	FMOVQ 96(R6), F4
+	FMOVQ 112(R6), F5
 	WORD $0x4fa6e887 // sdot v7.4s, v4.16b, v6.4b[3]
 	WORD $0x4fa6e8a8 // sdot v8.4s, v5.16b, v6.4b[3]
-	FMOVQ 64(R5), F4
-	FMOVQ 1504(R5), F5
-	FMOVS 372(R8), F6
+	FMOVQ 128(R6), F4
+	FMOVQ 144(R6), F5
+	FMOVS 372(R9), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x4ea49ce7 // mul v7.4s, v7.4s, v4.4s
 	WORD $0x6ea644e7 // ushl v7.4s, v7.4s, v6.4s
@@ -16944,28 +17018,28 @@ label4:
 	WORD $0x4ea59d08 // mul v8.4s, v8.4s, v5.4s
 	WORD $0x6ea64508 // ushl v8.4s, v8.4s, v6.4s
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	FMOVQ 80(R5), F4
-	FMOVQ 1520(R5), F5
-	FMOVQ 16(R6), F6
+	FMOVQ 160(R6), F4
+	FMOVQ 176(R6), F5
+	FMOVQ 16(R7), F6
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 96(R5), F4
-	FMOVQ 1536(R5), F5
+	FMOVQ 192(R6), F4
+	FMOVQ 208(R6), F5
 	WORD $0x4fa6e087 // sdot v7.4s, v4.16b, v6.4b[1]
 	WORD $0x4fa6e0a8 // sdot v8.4s, v5.16b, v6.4b[1]
-	FMOVQ 112(R5), F4
-	FMOVQ 1552(R5), F5
+	FMOVQ 224(R6), F4
+	FMOVQ 240(R6), F5
 	WORD $0x4f86e887 // sdot v7.4s, v4.16b, v6.4b[2]
 	WORD $0x4f86e8a8 // sdot v8.4s, v5.16b, v6.4b[2]
-	FMOVQ 128(R5), F4
-	FMOVQ 1568(R5), F5
+	FMOVQ 256(R6), F4
+	FMOVQ 272(R6), F5
 	WORD $0x4fa6e887 // sdot v7.4s, v4.16b, v6.4b[3]
 	WORD $0x4fa6e8a8 // sdot v8.4s, v5.16b, v6.4b[3]
-	FMOVQ 144(R5), F4
-	FMOVQ 1584(R5), F5
-	FMOVS 372(R8), F6
+	FMOVQ 288(R6), F4
+	FMOVQ 304(R6), F5
+	FMOVS 372(R9), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x4ea49ce7 // mul v7.4s, v7.4s, v4.4s
 	WORD $0x6ea644e7 // ushl v7.4s, v7.4s, v6.4s
@@ -16973,24 +17047,72 @@ label4:
 	WORD $0x4ea59d08 // mul v8.4s, v8.4s, v5.4s
 	WORD $0x6ea64508 // ushl v8.4s, v8.4s, v6.4s
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	ADD $160, R5
-	ADD $32, R6
-	ADD $4, R8
-	SUBS $8, R9
+	ADD $320, R6
+	ADD $32, R7
+	ADD $4, R9
+	SUBS $8, R10
 	BGT label4
 	FMOVS 256(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1280(R2), F30
+	FMOVQ 2560(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec085 // smull2 v5.4s, v4.8h, v30.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	FMOVQ 2720(R2), F30
+	FMOVQ 2576(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec086 // smull2 v6.4s, v4.8h, v30.8h
 	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
 	FMOVS 260(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1296(R2), F30
+	FMOVQ 2592(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2608(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 264(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2624(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2640(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 268(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2656(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2672(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 272(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2688(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2704(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 276(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 2720(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
@@ -17000,21 +17122,9 @@ label4:
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 264(R3), F4
+	FMOVS 280(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1312(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
 	FMOVQ 2752(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 268(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1328(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
@@ -17024,21 +17134,9 @@ label4:
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 272(R3), F4
+	FMOVS 284(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1344(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
 	FMOVQ 2784(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 276(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1360(R2), F30
 	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
@@ -17048,39 +17146,15 @@ label4:
 	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 280(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1376(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 2816(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	FMOVS 284(R3), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 1392(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 2832(R2), F30
-	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
-	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
-	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
 	FMOVS 304(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4ea01c07 // orr v7.16b, v0.16b, v0.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	FMOVQ 1424(R2), F30
+	FMOVQ 2848(R2), F30
 	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
 	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
-	FMOVQ 1408(R2), F30
+	FMOVQ 2816(R2), F30
 	WORD $0x4e3eccff // fmla v31.4s, v7.4s, v30.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
@@ -17090,13 +17164,13 @@ label4:
 	FMOVQ 2864(R2), F30
 	WORD $0x6e3edcc6 // fmul v6.4s, v6.4s, v30.4s
 	WORD $0x6ea0f8df // fneg v31.4s, v6.4s
-	FMOVQ 2848(R2), F30
+	FMOVQ 2832(R2), F30
 	WORD $0x4e3eccbf // fmla v31.4s, v5.4s, v30.4s
 	WORD $0x4ebf1fe5 // orr v5.16b, v31.16b, v31.16b
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 	ADD $2880, R2
 	ADD $404, R3
-	SUBS $1, R4
+	SUBS $1, R5
 	BGT label3
 	FMOVQ F2, 0(R1)
 	FMOVQ F3, 16(R1)
@@ -17107,13 +17181,14 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ6KGradedSupersx2x2(SB), NOSPLIT, $0-56
+// func sdotTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ6KGradedSupersx2x2(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	MOVD panel+16(FP), R3
+	MOVD next+56(FP), R5
 	PCALIGN $32
 label1:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -17130,53 +17205,53 @@ label1:
 	FMOVQ 16(R2), F7
 label2:
 	MOVD x+24(FP), R4
-	MOVD blocks+32(FP), R5
+	MOVD blocks+32(FP), R6
 	PCALIGN $32
 label3:
-	MOVD R4, R9
+	MOVD R4, R10
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4ea81d00 // orr v0.16b, v8.16b, v8.16b
 	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	WORD $0x4ea81d02 // orr v2.16b, v8.16b, v8.16b
 	WORD $0x4ea81d03 // orr v3.16b, v8.16b, v8.16b
-	MOVD R3, R6
-	MOVD R4, R7
-	MOVD $64, R10
+	MOVD R3, R7
+	MOVD R4, R8
+	MOVD $64, R11
 	PCALIGN $32
 label4:
-	FMOVQ 0(R6), F8
-	FMOVQ 1440(R6), F9
-	FMOVQ 0(R7), F10
+	FMOVQ 0(R7), F8
+	FMOVQ 16(R7), F9
+	FMOVQ 0(R8), F10
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 404(R7), F13
+	FMOVQ 404(R8), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 16(R6), F8
-	FMOVQ 1456(R6), F9
+	FMOVQ 32(R7), F8
+	FMOVQ 48(R7), F9
 	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
 	WORD $0x4faae12c // sdot v12.4s, v9.16b, v10.4b[1]
 	WORD $0x4fade10e // sdot v14.4s, v8.16b, v13.4b[1]
 	WORD $0x4fade12f // sdot v15.4s, v9.16b, v13.4b[1]
-	FMOVQ 32(R6), F8
-	FMOVQ 1472(R6), F9
+	FMOVQ 64(R7), F8
+	FMOVQ 80(R7), F9
 	WORD $0x4f8ae90b // sdot v11.4s, v8.16b, v10.4b[2]
 	WORD $0x4f8ae92c // sdot v12.4s, v9.16b, v10.4b[2]
 	WORD $0x4f8de90e // sdot v14.4s, v8.16b, v13.4b[2]
 	WORD $0x4f8de92f // sdot v15.4s, v9.16b, v13.4b[2]
-	FMOVQ 48(R6), F8
-	FMOVQ 1488(R6), F9
+	FMOVQ 96(R7), F8
+	FMOVQ 112(R7), F9
 	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
 	WORD $0x4faae92c // sdot v12.4s, v9.16b, v10.4b[3]
 	WORD $0x4fade90e // sdot v14.4s, v8.16b, v13.4b[3]
 	WORD $0x4fade92f // sdot v15.4s, v9.16b, v13.4b[3]
-	FMOVQ 64(R6), F8
-	FMOVQ 1504(R6), F9
-	FMOVS 372(R9), F10
+	FMOVQ 128(R7), F8
+	FMOVQ 144(R7), F9
+	FMOVS 372(R10), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
 	WORD $0x6eaa456b // ushl v11.4s, v11.4s, v10.4s
@@ -17184,7 +17259,7 @@ label4:
 	WORD $0x4ea99d8c // mul v12.4s, v12.4s, v9.4s
 	WORD $0x6eaa458c // ushl v12.4s, v12.4s, v10.4s
 	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
-	FMOVS 776(R9), F10
+	FMOVS 776(R10), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x4ea89dce // mul v14.4s, v14.4s, v8.4s
 	WORD $0x6eaa45ce // ushl v14.4s, v14.4s, v10.4s
@@ -17192,39 +17267,39 @@ label4:
 	WORD $0x4ea99def // mul v15.4s, v15.4s, v9.4s
 	WORD $0x6eaa45ef // ushl v15.4s, v15.4s, v10.4s
 	WORD $0x4eaf8463 // add v3.4s, v3.4s, v15.4s
-	FMOVQ 80(R6), F8
-	FMOVQ 1520(R6), F9
-	FMOVQ 16(R7), F10
+	FMOVQ 160(R7), F8
+	FMOVQ 176(R7), F9
+	FMOVQ 16(R8), F10
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 420(R7), F13
+	FMOVQ 420(R8), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 96(R6), F8
-	FMOVQ 1536(R6), F9
+	FMOVQ 192(R7), F8
+	FMOVQ 208(R7), F9
 	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
 	WORD $0x4faae12c // sdot v12.4s, v9.16b, v10.4b[1]
 	WORD $0x4fade10e // sdot v14.4s, v8.16b, v13.4b[1]
 	WORD $0x4fade12f // sdot v15.4s, v9.16b, v13.4b[1]
-	FMOVQ 112(R6), F8
-	FMOVQ 1552(R6), F9
+	FMOVQ 224(R7), F8
+	FMOVQ 240(R7), F9
 	WORD $0x4f8ae90b // sdot v11.4s, v8.16b, v10.4b[2]
 	WORD $0x4f8ae92c // sdot v12.4s, v9.16b, v10.4b[2]
 	WORD $0x4f8de90e // sdot v14.4s, v8.16b, v13.4b[2]
 	WORD $0x4f8de92f // sdot v15.4s, v9.16b, v13.4b[2]
-	FMOVQ 128(R6), F8
-	FMOVQ 1568(R6), F9
+	FMOVQ 256(R7), F8
+	FMOVQ 272(R7), F9
 	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
 	WORD $0x4faae92c // sdot v12.4s, v9.16b, v10.4b[3]
 	WORD $0x4fade90e // sdot v14.4s, v8.16b, v13.4b[3]
 	WORD $0x4fade92f // sdot v15.4s, v9.16b, v13.4b[3]
-	FMOVQ 144(R6), F8
-	FMOVQ 1584(R6), F9
-	FMOVS 372(R9), F10
+	FMOVQ 288(R7), F8
+	FMOVQ 304(R7), F9
+	FMOVS 372(R10), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
 	WORD $0x6eaa456b // ushl v11.4s, v11.4s, v10.4s
@@ -17232,7 +17307,7 @@ label4:
 	WORD $0x4ea99d8c // mul v12.4s, v12.4s, v9.4s
 	WORD $0x6eaa458c // ushl v12.4s, v12.4s, v10.4s
 	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
-	FMOVS 776(R9), F10
+	FMOVS 776(R10), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x4ea89dce // mul v14.4s, v14.4s, v8.4s
 	WORD $0x6eaa45ce // ushl v14.4s, v14.4s, v10.4s
@@ -17240,24 +17315,72 @@ label4:
 	WORD $0x4ea99def // mul v15.4s, v15.4s, v9.4s
 	WORD $0x6eaa45ef // ushl v15.4s, v15.4s, v10.4s
 	WORD $0x4eaf8463 // add v3.4s, v3.4s, v15.4s
-	ADD $160, R6
-	ADD $32, R7
-	ADD $4, R9
-	SUBS $8, R10
+	ADD $320, R7
+	ADD $32, R8
+	ADD $4, R10
+	SUBS $8, R11
 	BGT label4
 	FMOVS 256(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1280(R3), F30
+	FMOVQ 2560(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec109 // smull2 v9.4s, v8.8h, v30.8h
 	WORD $0x4ea9bfe9 // addp v9.4s, v31.4s, v9.4s
-	FMOVQ 2720(R3), F30
+	FMOVQ 2576(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
 	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
 	FMOVS 260(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1296(R3), F30
+	FMOVQ 2592(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2608(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 264(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2624(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2640(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 268(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2656(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2672(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 272(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2688(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2704(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 276(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2720(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -17267,21 +17390,9 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 264(R4), F8
+	FMOVS 280(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1312(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 2752(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 268(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1328(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -17291,50 +17402,14 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 272(R4), F8
+	FMOVS 284(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1344(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 2784(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 276(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1360(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 2800(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 280(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1376(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2816(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 284(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1392(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2832(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -17344,10 +17419,10 @@ label4:
 	WORD $0x4ea01c0b // orr v11.16b, v0.16b, v0.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	FMOVQ 1424(R3), F30
+	FMOVQ 2848(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
-	FMOVQ 1408(R3), F30
+	FMOVQ 2816(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd04 // fmla v4.4s, v8.4s, v11.4s
@@ -17357,23 +17432,71 @@ label4:
 	FMOVQ 2864(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
-	FMOVQ 2848(R3), F30
+	FMOVQ 2832(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
 	FMOVS 660(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1280(R3), F30
+	FMOVQ 2560(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec109 // smull2 v9.4s, v8.8h, v30.8h
 	WORD $0x4ea9bfe9 // addp v9.4s, v31.4s, v9.4s
-	FMOVQ 2720(R3), F30
+	FMOVQ 2576(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
 	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
 	FMOVS 664(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1296(R3), F30
+	FMOVQ 2592(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2608(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 668(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2624(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2640(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 672(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2656(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2672(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 676(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2688(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2704(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 680(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 2720(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -17383,21 +17506,9 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 668(R4), F8
+	FMOVS 684(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1312(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 2752(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 672(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1328(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -17407,21 +17518,9 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 676(R4), F8
+	FMOVS 688(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1344(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 2784(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 680(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1360(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
@@ -17431,39 +17530,15 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 684(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1376(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2816(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 688(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVQ 1392(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 2832(R3), F30
-	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
-	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
-	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
-	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
 	FMOVS 708(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4ea21c4b // orr v11.16b, v2.16b, v2.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	FMOVQ 1424(R3), F30
+	FMOVQ 2848(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
-	FMOVQ 1408(R3), F30
+	FMOVQ 2816(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd06 // fmla v6.4s, v8.4s, v11.4s
@@ -17473,13 +17548,13 @@ label4:
 	FMOVQ 2864(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
-	FMOVQ 2848(R3), F30
+	FMOVQ 2832(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 	ADD $2880, R3
 	ADD $808, R4
-	SUBS $1, R5
+	SUBS $1, R6
 	BGT label3
 	FMOVQ F4, 0(R1)
 	FMOVQ F5, 16(R1)
@@ -17493,14 +17568,15 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ6KGradedSupersx2x3(SB), NOSPLIT, $0-56
+// func sdotTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ6KGradedSupersx2x3(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	MOVD panel+16(FP), R4
+	MOVD next+56(FP), R6
 	PCALIGN $32
 label1:
 	WORD $0x6f00e40c // movi v12.2d, #0
@@ -17521,10 +17597,10 @@ label1:
 	FMOVQ 16(R3), F11
 label2:
 	MOVD x+24(FP), R5
-	MOVD blocks+32(FP), R6
+	MOVD blocks+32(FP), R7
 	PCALIGN $32
 label3:
-	MOVD R5, R10
+	MOVD R5, R11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4eac1d80 // orr v0.16b, v12.16b, v12.16b
 	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
@@ -17532,55 +17608,55 @@ label3:
 	WORD $0x4eac1d83 // orr v3.16b, v12.16b, v12.16b
 	WORD $0x4eac1d84 // orr v4.16b, v12.16b, v12.16b
 	WORD $0x4eac1d85 // orr v5.16b, v12.16b, v12.16b
-	MOVD R4, R7
-	MOVD R5, R8
-	MOVD $64, R11
+	MOVD R4, R8
+	MOVD R5, R9
+	MOVD $64, R12
 	PCALIGN $32
 label4:
-	FMOVQ 0(R7), F12
-	FMOVQ 1440(R7), F13
-	FMOVQ 0(R8), F14
+	FMOVQ 0(R8), F12
+	FMOVQ 16(R8), F13
+	FMOVQ 0(R9), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8ee18f // sdot v15.4s, v12.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x4f8ee1b0 // sdot v16.4s, v13.16b, v14.4b[0]
-	FMOVQ 404(R8), F17
+	FMOVQ 404(R9), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f91e192 // sdot v18.4s, v12.16b, v17.4b[0]
 	WORD $0x6f00e413 // movi v19.2d, #0
 	WORD $0x4f91e1b3 // sdot v19.4s, v13.16b, v17.4b[0]
-	FMOVQ 808(R8), F20
+	FMOVQ 808(R9), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4f94e195 // sdot v21.4s, v12.16b, v20.4b[0]
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x4f94e1b6 // sdot v22.4s, v13.16b, v20.4b[0]
-	FMOVQ 16(R7), F12
-	FMOVQ 1456(R7), F13
+	FMOVQ 32(R8), F12
+	FMOVQ 48(R8), F13
 	WORD $0x4faee18f // sdot v15.4s, v12.16b, v14.4b[1]
 	WORD $0x4faee1b0 // sdot v16.4s, v13.16b, v14.4b[1]
 	WORD $0x4fb1e192 // sdot v18.4s, v12.16b, v17.4b[1]
 	WORD $0x4fb1e1b3 // sdot v19.4s, v13.16b, v17.4b[1]
 	WORD $0x4fb4e195 // sdot v21.4s, v12.16b, v20.4b[1]
 	WORD $0x4fb4e1b6 // sdot v22.4s, v13.16b, v20.4b[1]
-	FMOVQ 32(R7), F12
-	FMOVQ 1472(R7), F13
+	FMOVQ 64(R8), F12
+	FMOVQ 80(R8), F13
 	WORD $0x4f8ee98f // sdot v15.4s, v12.16b, v14.4b[2]
 	WORD $0x4f8ee9b0 // sdot v16.4s, v13.16b, v14.4b[2]
 	WORD $0x4f91e992 // sdot v18.4s, v12.16b, v17.4b[2]
 	WORD $0x4f91e9b3 // sdot v19.4s, v13.16b, v17.4b[2]
 	WORD $0x4f94e995 // sdot v21.4s, v12.16b, v20.4b[2]
 	WORD $0x4f94e9b6 // sdot v22.4s, v13.16b, v20.4b[2]
-	FMOVQ 48(R7), F12
-	FMOVQ 1488(R7), F13
+	FMOVQ 96(R8), F12
+	FMOVQ 112(R8), F13
 	WORD $0x4faee98f // sdot v15.4s, v12.16b, v14.4b[3]
 	WORD $0x4faee9b0 // sdot v16.4s, v13.16b, v14.4b[3]
 	WORD $0x4fb1e992 // sdot v18.4s, v12.16b, v17.4b[3]
 	WORD $0x4fb1e9b3 // sdot v19.4s, v13.16b, v17.4b[3]
 	WORD $0x4fb4e995 // sdot v21.4s, v12.16b, v20.4b[3]
 	WORD $0x4fb4e9b6 // sdot v22.4s, v13.16b, v20.4b[3]
-	FMOVQ 64(R7), F12
-	FMOVQ 1504(R7), F13
-	FMOVS 372(R10), F14
+	FMOVQ 128(R8), F12
+	FMOVQ 144(R8), F13
+	FMOVS 372(R11), F14
 	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
 	WORD $0x4eac9def // mul v15.4s, v15.4s, v12.4s
 	WORD $0x6eae45ef // ushl v15.4s, v15.4s, v14.4s
@@ -17588,7 +17664,7 @@ label4:
 	WORD $0x4ead9e10 // mul v16.4s, v16.4s, v13.4s
 	WORD $0x6eae4610 // ushl v16.4s, v16.4s, v14.4s
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
-	FMOVS 776(R10), F14
+	FMOVS 776(R11), F14
 	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
 	WORD $0x4eac9e52 // mul v18.4s, v18.4s, v12.4s
 	WORD $0x6eae4652 // ushl v18.4s, v18.4s, v14.4s
@@ -17596,7 +17672,7 @@ label4:
 	WORD $0x4ead9e73 // mul v19.4s, v19.4s, v13.4s
 	WORD $0x6eae4673 // ushl v19.4s, v19.4s, v14.4s
 	WORD $0x4eb38463 // add v3.4s, v3.4s, v19.4s
-	FMOVS 1180(R10), F14
+	FMOVS 1180(R11), F14
 	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
 	WORD $0x4eac9eb5 // mul v21.4s, v21.4s, v12.4s
 	WORD $0x6eae46b5 // ushl v21.4s, v21.4s, v14.4s
@@ -17604,50 +17680,50 @@ label4:
 	WORD $0x4ead9ed6 // mul v22.4s, v22.4s, v13.4s
 	WORD $0x6eae46d6 // ushl v22.4s, v22.4s, v14.4s
 	WORD $0x4eb684a5 // add v5.4s, v5.4s, v22.4s
-	FMOVQ 80(R7), F12
-	FMOVQ 1520(R7), F13
-	FMOVQ 16(R8), F14
+	FMOVQ 160(R8), F12
+	FMOVQ 176(R8), F13
+	FMOVQ 16(R9), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8ee18f // sdot v15.4s, v12.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x4f8ee1b0 // sdot v16.4s, v13.16b, v14.4b[0]
-	FMOVQ 420(R8), F17
+	FMOVQ 420(R9), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f91e192 // sdot v18.4s, v12.16b, v17.4b[0]
 	WORD $0x6f00e413 // movi v19.2d, #0
 	WORD $0x4f91e1b3 // sdot v19.4s, v13.16b, v17.4b[0]
-	FMOVQ 824(R8), F20
+	FMOVQ 824(R9), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4f94e195 // sdot v21.4s, v12.16b, v20.4b[0]
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x4f94e1b6 // sdot v22.4s, v13.16b, v20.4b[0]
-	FMOVQ 96(R7), F12
-	FMOVQ 1536(R7), F13
+	FMOVQ 192(R8), F12
+	FMOVQ 208(R8), F13
 	WORD $0x4faee18f // sdot v15.4s, v12.16b, v14.4b[1]
 	WORD $0x4faee1b0 // sdot v16.4s, v13.16b, v14.4b[1]
 	WORD $0x4fb1e192 // sdot v18.4s, v12.16b, v17.4b[1]
 	WORD $0x4fb1e1b3 // sdot v19.4s, v13.16b, v17.4b[1]
 	WORD $0x4fb4e195 // sdot v21.4s, v12.16b, v20.4b[1]
 	WORD $0x4fb4e1b6 // sdot v22.4s, v13.16b, v20.4b[1]
-	FMOVQ 112(R7), F12
-	FMOVQ 1552(R7), F13
+	FMOVQ 224(R8), F12
+	FMOVQ 240(R8), F13
 	WORD $0x4f8ee98f // sdot v15.4s, v12.16b, v14.4b[2]
 	WORD $0x4f8ee9b0 // sdot v16.4s, v13.16b, v14.4b[2]
 	WORD $0x4f91e992 // sdot v18.4s, v12.16b, v17.4b[2]
 	WORD $0x4f91e9b3 // sdot v19.4s, v13.16b, v17.4b[2]
 	WORD $0x4f94e995 // sdot v21.4s, v12.16b, v20.4b[2]
 	WORD $0x4f94e9b6 // sdot v22.4s, v13.16b, v20.4b[2]
-	FMOVQ 128(R7), F12
-	FMOVQ 1568(R7), F13
+	FMOVQ 256(R8), F12
+	FMOVQ 272(R8), F13
 	WORD $0x4faee98f // sdot v15.4s, v12.16b, v14.4b[3]
 	WORD $0x4faee9b0 // sdot v16.4s, v13.16b, v14.4b[3]
 	WORD $0x4fb1e992 // sdot v18.4s, v12.16b, v17.4b[3]
 	WORD $0x4fb1e9b3 // sdot v19.4s, v13.16b, v17.4b[3]
 	WORD $0x4fb4e995 // sdot v21.4s, v12.16b, v20.4b[3]
 	WORD $0x4fb4e9b6 // sdot v22.4s, v13.16b, v20.4b[3]
-	FMOVQ 144(R7), F12
-	FMOVQ 1584(R7), F13
-	FMOVS 372(R10), F14
+	FMOVQ 288(R8), F12
+	FMOVQ 304(R8), F13
+	FMOVS 372(R11), F14
 	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
 	WORD $0x4eac9def // mul v15.4s, v15.4s, v12.4s
 	WORD $0x6eae45ef // ushl v15.4s, v15.4s, v14.4s
@@ -17655,7 +17731,7 @@ label4:
 	WORD $0x4ead9e10 // mul v16.4s, v16.4s, v13.4s
 	WORD $0x6eae4610 // ushl v16.4s, v16.4s, v14.4s
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
-	FMOVS 776(R10), F14
+	FMOVS 776(R11), F14
 	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
 	WORD $0x4eac9e52 // mul v18.4s, v18.4s, v12.4s
 	WORD $0x6eae4652 // ushl v18.4s, v18.4s, v14.4s
@@ -17663,7 +17739,7 @@ label4:
 	WORD $0x4ead9e73 // mul v19.4s, v19.4s, v13.4s
 	WORD $0x6eae4673 // ushl v19.4s, v19.4s, v14.4s
 	WORD $0x4eb38463 // add v3.4s, v3.4s, v19.4s
-	FMOVS 1180(R10), F14
+	FMOVS 1180(R11), F14
 	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
 	WORD $0x4eac9eb5 // mul v21.4s, v21.4s, v12.4s
 	WORD $0x6eae46b5 // ushl v21.4s, v21.4s, v14.4s
@@ -17671,24 +17747,72 @@ label4:
 	WORD $0x4ead9ed6 // mul v22.4s, v22.4s, v13.4s
 	WORD $0x6eae46d6 // ushl v22.4s, v22.4s, v14.4s
 	WORD $0x4eb684a5 // add v5.4s, v5.4s, v22.4s
-	ADD $160, R7
-	ADD $32, R8
-	ADD $4, R10
-	SUBS $8, R11
+	ADD $320, R8
+	ADD $32, R9
+	ADD $4, R11
+	SUBS $8, R12
 	BGT label4
 	FMOVS 256(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1280(R4), F30
+	FMOVQ 2560(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2720(R4), F30
+	FMOVQ 2576(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 260(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1296(R4), F30
+	FMOVQ 2592(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2608(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 264(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2624(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2640(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 268(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2656(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2672(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 272(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2688(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2704(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 276(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2720(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -17698,21 +17822,9 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 264(R5), F12
+	FMOVS 280(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1312(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2752(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 268(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1328(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -17722,50 +17834,14 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 272(R5), F12
+	FMOVS 284(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1344(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2784(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 276(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1360(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2800(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 280(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1376(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2816(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 284(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1392(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2832(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -17775,10 +17851,10 @@ label4:
 	WORD $0x4ea01c0f // orr v15.16b, v0.16b, v0.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1424(R4), F30
+	FMOVQ 2848(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1408(R4), F30
+	FMOVQ 2816(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd86 // fmla v6.4s, v12.4s, v15.4s
@@ -17788,23 +17864,71 @@ label4:
 	FMOVQ 2864(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2848(R4), F30
+	FMOVQ 2832(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
 	FMOVS 660(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1280(R4), F30
+	FMOVQ 2560(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2720(R4), F30
+	FMOVQ 2576(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 664(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1296(R4), F30
+	FMOVQ 2592(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2608(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 668(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2624(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2640(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 672(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2656(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2672(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 676(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2688(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2704(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 680(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2720(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -17814,21 +17938,9 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 668(R5), F12
+	FMOVS 684(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1312(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2752(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 672(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1328(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -17838,50 +17950,14 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 676(R5), F12
+	FMOVS 688(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1344(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2784(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 680(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1360(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2800(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 684(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1376(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2816(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 688(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1392(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2832(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -17891,10 +17967,10 @@ label4:
 	WORD $0x4ea21c4f // orr v15.16b, v2.16b, v2.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1424(R4), F30
+	FMOVQ 2848(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1408(R4), F30
+	FMOVQ 2816(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd88 // fmla v8.4s, v12.4s, v15.4s
@@ -17904,23 +17980,71 @@ label4:
 	FMOVQ 2864(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2848(R4), F30
+	FMOVQ 2832(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
 	FMOVS 1064(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1280(R4), F30
+	FMOVQ 2560(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
 	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
-	FMOVQ 2720(R4), F30
+	FMOVQ 2576(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
 	FMOVS 1068(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1296(R4), F30
+	FMOVQ 2592(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2608(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1072(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2624(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2640(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1076(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2656(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2672(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1080(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2688(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2704(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1084(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 2720(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -17930,21 +18054,9 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1072(R5), F12
+	FMOVS 1088(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1312(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2752(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1076(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1328(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -17954,21 +18066,9 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1080(R5), F12
+	FMOVS 1092(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1344(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
 	FMOVQ 2784(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1084(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1360(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
@@ -17978,39 +18078,15 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1088(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1376(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2816(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 1092(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	FMOVQ 1392(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
-	FMOVQ 2832(R4), F30
-	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
-	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
-	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
-	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
 	FMOVS 1112(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea41c8f // orr v15.16b, v4.16b, v4.16b
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 1424(R4), F30
+	FMOVQ 2848(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
-	FMOVQ 1408(R4), F30
+	FMOVQ 2816(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd8a // fmla v10.4s, v12.4s, v15.4s
@@ -18020,13 +18096,13 @@ label4:
 	FMOVQ 2864(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
-	FMOVQ 2848(R4), F30
+	FMOVQ 2832(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 	ADD $2880, R4
 	ADD $1212, R5
-	SUBS $1, R6
+	SUBS $1, R7
 	BGT label3
 	FMOVQ F6, 0(R1)
 	FMOVQ F7, 16(R1)
@@ -18043,8 +18119,8 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ6KGradedSupersx2x4(SB), $32-56
+// func sdotTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileQ6KGradedSupersx2x4(SB), $32-72
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
@@ -18053,6 +18129,7 @@ TEXT ·sdotTileQ6KGradedSupersx2x4(SB), $32-56
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	MOVD panel+16(FP), R5
+	MOVD next+56(FP), R7
 	PCALIGN $32
 label1:
 	WORD $0x6f00e40f // movi v15.2d, #0
@@ -18078,10 +18155,10 @@ label1:
 	FMOVQ F15, 0(R13)
 label2:
 	MOVD x+24(FP), R6
-	MOVD blocks+32(FP), R7
+	MOVD blocks+32(FP), R8
 	PCALIGN $32
 label3:
-	MOVD R6, R11
+	MOVD R6, R12
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
 	WORD $0x4eaf1de1 // orr v1.16b, v15.16b, v15.16b
@@ -18091,35 +18168,35 @@ label3:
 	WORD $0x4eaf1de5 // orr v5.16b, v15.16b, v15.16b
 	WORD $0x4eaf1de6 // orr v6.16b, v15.16b, v15.16b
 	WORD $0x4eaf1de7 // orr v7.16b, v15.16b, v15.16b
-	MOVD R5, R8
-	MOVD R6, R9
-	MOVD $64, R12
+	MOVD R5, R9
+	MOVD R6, R10
+	MOVD $64, R14
 	PCALIGN $32
 label4:
-	FMOVQ 0(R8), F15
-	FMOVQ 1440(R8), F16
-	FMOVQ 0(R9), F17
+	FMOVQ 0(R9), F15
+	FMOVQ 16(R9), F16
+	FMOVQ 0(R10), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f91e1f2 // sdot v18.4s, v15.16b, v17.4b[0]
 	WORD $0x6f00e413 // movi v19.2d, #0
 	WORD $0x4f91e213 // sdot v19.4s, v16.16b, v17.4b[0]
-	FMOVQ 404(R9), F20
+	FMOVQ 404(R10), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4f94e1f5 // sdot v21.4s, v15.16b, v20.4b[0]
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x4f94e216 // sdot v22.4s, v16.16b, v20.4b[0]
-	FMOVQ 808(R9), F23
+	FMOVQ 808(R10), F23
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x4f97e1f8 // sdot v24.4s, v15.16b, v23.4b[0]
 	WORD $0x6f00e419 // movi v25.2d, #0
 	WORD $0x4f97e219 // sdot v25.4s, v16.16b, v23.4b[0]
-	FMOVQ 1212(R9), F26
+	FMOVQ 1212(R10), F26
 	WORD $0x6f00e41b // movi v27.2d, #0
 	WORD $0x4f9ae1fb // sdot v27.4s, v15.16b, v26.4b[0]
 	WORD $0x6f00e41c // movi v28.2d, #0
 	WORD $0x4f9ae21c // sdot v28.4s, v16.16b, v26.4b[0]
-	FMOVQ 16(R8), F15
-	FMOVQ 1456(R8), F16
+	FMOVQ 32(R9), F15
+	FMOVQ 48(R9), F16
 	WORD $0x4fb1e1f2 // sdot v18.4s, v15.16b, v17.4b[1]
 	WORD $0x4fb1e213 // sdot v19.4s, v16.16b, v17.4b[1]
 	WORD $0x4fb4e1f5 // sdot v21.4s, v15.16b, v20.4b[1]
@@ -18128,8 +18205,8 @@ label4:
 	WORD $0x4fb7e219 // sdot v25.4s, v16.16b, v23.4b[1]
 	WORD $0x4fbae1fb // sdot v27.4s, v15.16b, v26.4b[1]
 	WORD $0x4fbae21c // sdot v28.4s, v16.16b, v26.4b[1]
-	FMOVQ 32(R8), F15
-	FMOVQ 1472(R8), F16
+	FMOVQ 64(R9), F15
+	FMOVQ 80(R9), F16
 	WORD $0x4f91e9f2 // sdot v18.4s, v15.16b, v17.4b[2]
 	WORD $0x4f91ea13 // sdot v19.4s, v16.16b, v17.4b[2]
 	WORD $0x4f94e9f5 // sdot v21.4s, v15.16b, v20.4b[2]
@@ -18138,8 +18215,8 @@ label4:
 	WORD $0x4f97ea19 // sdot v25.4s, v16.16b, v23.4b[2]
 	WORD $0x4f9ae9fb // sdot v27.4s, v15.16b, v26.4b[2]
 	WORD $0x4f9aea1c // sdot v28.4s, v16.16b, v26.4b[2]
-	FMOVQ 48(R8), F15
-	FMOVQ 1488(R8), F16
+	FMOVQ 96(R9), F15
+	FMOVQ 112(R9), F16
 	WORD $0x4fb1e9f2 // sdot v18.4s, v15.16b, v17.4b[3]
 	WORD $0x4fb1ea13 // sdot v19.4s, v16.16b, v17.4b[3]
 	WORD $0x4fb4e9f5 // sdot v21.4s, v15.16b, v20.4b[3]
@@ -18148,9 +18225,9 @@ label4:
 	WORD $0x4fb7ea19 // sdot v25.4s, v16.16b, v23.4b[3]
 	WORD $0x4fbae9fb // sdot v27.4s, v15.16b, v26.4b[3]
 	WORD $0x4fbaea1c // sdot v28.4s, v16.16b, v26.4b[3]
-	FMOVQ 64(R8), F15
-	FMOVQ 1504(R8), F16
-	FMOVS 372(R11), F17
+	FMOVQ 128(R9), F15
+	FMOVQ 144(R9), F16
+	FMOVS 372(R12), F17
 	WORD $0x4e040631 // dup v17.4s, v17.s[0]
 	WORD $0x4eaf9e52 // mul v18.4s, v18.4s, v15.4s
 	WORD $0x6eb14652 // ushl v18.4s, v18.4s, v17.4s
@@ -18158,7 +18235,7 @@ label4:
 	WORD $0x4eb09e73 // mul v19.4s, v19.4s, v16.4s
 	WORD $0x6eb14673 // ushl v19.4s, v19.4s, v17.4s
 	WORD $0x4eb38421 // add v1.4s, v1.4s, v19.4s
-	FMOVS 776(R11), F17
+	FMOVS 776(R12), F17
 	WORD $0x4e040631 // dup v17.4s, v17.s[0]
 	WORD $0x4eaf9eb5 // mul v21.4s, v21.4s, v15.4s
 	WORD $0x6eb146b5 // ushl v21.4s, v21.4s, v17.4s
@@ -18166,7 +18243,7 @@ label4:
 	WORD $0x4eb09ed6 // mul v22.4s, v22.4s, v16.4s
 	WORD $0x6eb146d6 // ushl v22.4s, v22.4s, v17.4s
 	WORD $0x4eb68463 // add v3.4s, v3.4s, v22.4s
-	FMOVS 1180(R11), F17
+	FMOVS 1180(R12), F17
 	WORD $0x4e040631 // dup v17.4s, v17.s[0]
 	WORD $0x4eaf9f18 // mul v24.4s, v24.4s, v15.4s
 	WORD $0x6eb14718 // ushl v24.4s, v24.4s, v17.4s
@@ -18174,7 +18251,7 @@ label4:
 	WORD $0x4eb09f39 // mul v25.4s, v25.4s, v16.4s
 	WORD $0x6eb14739 // ushl v25.4s, v25.4s, v17.4s
 	WORD $0x4eb984a5 // add v5.4s, v5.4s, v25.4s
-	FMOVS 1584(R11), F17
+	FMOVS 1584(R12), F17
 	WORD $0x4e040631 // dup v17.4s, v17.s[0]
 	WORD $0x4eaf9f7b // mul v27.4s, v27.4s, v15.4s
 	WORD $0x6eb1477b // ushl v27.4s, v27.4s, v17.4s
@@ -18182,30 +18259,30 @@ label4:
 	WORD $0x4eb09f9c // mul v28.4s, v28.4s, v16.4s
 	WORD $0x6eb1479c // ushl v28.4s, v28.4s, v17.4s
 	WORD $0x4ebc84e7 // add v7.4s, v7.4s, v28.4s
-	FMOVQ 80(R8), F15
-	FMOVQ 1520(R8), F16
-	FMOVQ 16(R9), F17
+	FMOVQ 160(R9), F15
+	FMOVQ 176(R9), F16
+	FMOVQ 16(R10), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f91e1f2 // sdot v18.4s, v15.16b, v17.4b[0]
 	WORD $0x6f00e413 // movi v19.2d, #0
 	WORD $0x4f91e213 // sdot v19.4s, v16.16b, v17.4b[0]
-	FMOVQ 420(R9), F20
+	FMOVQ 420(R10), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4f94e1f5 // sdot v21.4s, v15.16b, v20.4b[0]
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x4f94e216 // sdot v22.4s, v16.16b, v20.4b[0]
-	FMOVQ 824(R9), F23
+	FMOVQ 824(R10), F23
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x4f97e1f8 // sdot v24.4s, v15.16b, v23.4b[0]
 	WORD $0x6f00e419 // movi v25.2d, #0
 	WORD $0x4f97e219 // sdot v25.4s, v16.16b, v23.4b[0]
-	FMOVQ 1228(R9), F26
+	FMOVQ 1228(R10), F26
 	WORD $0x6f00e41b // movi v27.2d, #0
 	WORD $0x4f9ae1fb // sdot v27.4s, v15.16b, v26.4b[0]
 	WORD $0x6f00e41c // movi v28.2d, #0
 	WORD $0x4f9ae21c // sdot v28.4s, v16.16b, v26.4b[0]
-	FMOVQ 96(R8), F15
-	FMOVQ 1536(R8), F16
+	FMOVQ 192(R9), F15
+	FMOVQ 208(R9), F16
 	WORD $0x4fb1e1f2 // sdot v18.4s, v15.16b, v17.4b[1]
 	WORD $0x4fb1e213 // sdot v19.4s, v16.16b, v17.4b[1]
 	WORD $0x4fb4e1f5 // sdot v21.4s, v15.16b, v20.4b[1]
@@ -18214,8 +18291,8 @@ label4:
 	WORD $0x4fb7e219 // sdot v25.4s, v16.16b, v23.4b[1]
 	WORD $0x4fbae1fb // sdot v27.4s, v15.16b, v26.4b[1]
 	WORD $0x4fbae21c // sdot v28.4s, v16.16b, v26.4b[1]
-	FMOVQ 112(R8), F15
-	FMOVQ 1552(R8), F16
+	FMOVQ 224(R9), F15
+	FMOVQ 240(R9), F16
 	WORD $0x4f91e9f2 // sdot v18.4s, v15.16b, v17.4b[2]
 	WORD $0x4f91ea13 // sdot v19.4s, v16.16b, v17.4b[2]
 	WORD $0x4f94e9f5 // sdot v21.4s, v15.16b, v20.4b[2]
@@ -18224,8 +18301,8 @@ label4:
 	WORD $0x4f97ea19 // sdot v25.4s, v16.16b, v23.4b[2]
 	WORD $0x4f9ae9fb // sdot v27.4s, v15.16b, v26.4b[2]
 	WORD $0x4f9aea1c // sdot v28.4s, v16.16b, v26.4b[2]
-	FMOVQ 128(R8), F15
-	FMOVQ 1568(R8), F16
+	FMOVQ 256(R9), F15
+	FMOVQ 272(R9), F16
 	WORD $0x4fb1e9f2 // sdot v18.4s, v15.16b, v17.4b[3]
 	WORD $0x4fb1ea13 // sdot v19.4s, v16.16b, v17.4b[3]
 	WORD $0x4fb4e9f5 // sdot v21.4s, v15.16b, v20.4b[3]
@@ -18234,9 +18311,9 @@ label4:
 	WORD $0x4fb7ea19 // sdot v25.4s, v16.16b, v23.4b[3]
 	WORD $0x4fbae9fb // sdot v27.4s, v15.16b, v26.4b[3]
 	WORD $0x4fbaea1c // sdot v28.4s, v16.16b, v26.4b[3]
-	FMOVQ 144(R8), F15
-	FMOVQ 1584(R8), F16
-	FMOVS 372(R11), F17
+	FMOVQ 288(R9), F15
+	FMOVQ 304(R9), F16
+	FMOVS 372(R12), F17
 	WORD $0x4e040631 // dup v17.4s, v17.s[0]
 	WORD $0x4eaf9e52 // mul v18.4s, v18.4s, v15.4s
 	WORD $0x6eb14652 // ushl v18.4s, v18.4s, v17.4s
@@ -18244,7 +18321,7 @@ label4:
 	WORD $0x4eb09e73 // mul v19.4s, v19.4s, v16.4s
 	WORD $0x6eb14673 // ushl v19.4s, v19.4s, v17.4s
 	WORD $0x4eb38421 // add v1.4s, v1.4s, v19.4s
-	FMOVS 776(R11), F17
+	FMOVS 776(R12), F17
 	WORD $0x4e040631 // dup v17.4s, v17.s[0]
 	WORD $0x4eaf9eb5 // mul v21.4s, v21.4s, v15.4s
 	WORD $0x6eb146b5 // ushl v21.4s, v21.4s, v17.4s
@@ -18252,7 +18329,7 @@ label4:
 	WORD $0x4eb09ed6 // mul v22.4s, v22.4s, v16.4s
 	WORD $0x6eb146d6 // ushl v22.4s, v22.4s, v17.4s
 	WORD $0x4eb68463 // add v3.4s, v3.4s, v22.4s
-	FMOVS 1180(R11), F17
+	FMOVS 1180(R12), F17
 	WORD $0x4e040631 // dup v17.4s, v17.s[0]
 	WORD $0x4eaf9f18 // mul v24.4s, v24.4s, v15.4s
 	WORD $0x6eb14718 // ushl v24.4s, v24.4s, v17.4s
@@ -18260,7 +18337,7 @@ label4:
 	WORD $0x4eb09f39 // mul v25.4s, v25.4s, v16.4s
 	WORD $0x6eb14739 // ushl v25.4s, v25.4s, v17.4s
 	WORD $0x4eb984a5 // add v5.4s, v5.4s, v25.4s
-	FMOVS 1584(R11), F17
+	FMOVS 1584(R12), F17
 	WORD $0x4e040631 // dup v17.4s, v17.s[0]
 	WORD $0x4eaf9f7b // mul v27.4s, v27.4s, v15.4s
 	WORD $0x6eb1477b // ushl v27.4s, v27.4s, v17.4s
@@ -18268,24 +18345,72 @@ label4:
 	WORD $0x4eb09f9c // mul v28.4s, v28.4s, v16.4s
 	WORD $0x6eb1479c // ushl v28.4s, v28.4s, v17.4s
 	WORD $0x4ebc84e7 // add v7.4s, v7.4s, v28.4s
-	ADD $160, R8
-	ADD $32, R9
-	ADD $4, R11
-	SUBS $8, R12
+	ADD $320, R9
+	ADD $32, R10
+	ADD $4, R12
+	SUBS $8, R14
 	BGT label4
 	FMOVS 256(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1280(R5), F30
+	FMOVQ 2560(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2720(R5), F30
+	FMOVQ 2576(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 260(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1296(R5), F30
+	FMOVQ 2592(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2608(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 264(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2624(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2640(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 268(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2656(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2672(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 272(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2688(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2704(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 276(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2720(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -18295,21 +18420,9 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 264(R6), F15
+	FMOVS 280(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1312(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2752(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 268(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -18319,50 +18432,14 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 272(R6), F15
+	FMOVS 284(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1344(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2784(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 276(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2800(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 280(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1376(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2816(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 284(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1392(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2832(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -18372,10 +18449,10 @@ label4:
 	WORD $0x4ea01c12 // orr v18.16b, v0.16b, v0.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1424(R5), F30
+	FMOVQ 2848(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1408(R5), F30
+	FMOVQ 2816(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cde8 // fmla v8.4s, v15.4s, v18.4s
@@ -18385,23 +18462,71 @@ label4:
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2848(R5), F30
+	FMOVQ 2832(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cde9 // fmla v9.4s, v15.4s, v16.4s
 	FMOVS 660(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1280(R5), F30
+	FMOVQ 2560(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2720(R5), F30
+	FMOVQ 2576(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 664(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1296(R5), F30
+	FMOVQ 2592(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2608(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 668(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2624(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2640(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 672(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2656(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2672(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 676(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2688(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2704(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 680(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2720(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -18411,21 +18536,9 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 668(R6), F15
+	FMOVS 684(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1312(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2752(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 672(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -18435,50 +18548,14 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 676(R6), F15
+	FMOVS 688(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1344(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2784(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 680(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2800(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 684(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1376(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2816(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 688(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1392(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2832(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -18488,10 +18565,10 @@ label4:
 	WORD $0x4ea21c52 // orr v18.16b, v2.16b, v2.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1424(R5), F30
+	FMOVQ 2848(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1408(R5), F30
+	FMOVQ 2816(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdea // fmla v10.4s, v15.4s, v18.4s
@@ -18501,23 +18578,71 @@ label4:
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2848(R5), F30
+	FMOVQ 2832(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cdeb // fmla v11.4s, v15.4s, v16.4s
 	FMOVS 1064(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1280(R5), F30
+	FMOVQ 2560(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2720(R5), F30
+	FMOVQ 2576(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 1068(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1296(R5), F30
+	FMOVQ 2592(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2608(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1072(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2624(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2640(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1076(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2656(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2672(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1080(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2688(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2704(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1084(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2720(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -18527,21 +18652,9 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1072(R6), F15
+	FMOVS 1088(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1312(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2752(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1076(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -18551,50 +18664,14 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1080(R6), F15
+	FMOVS 1092(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1344(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2784(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1084(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2800(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1088(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1376(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2816(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1092(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1392(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2832(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -18604,10 +18681,10 @@ label4:
 	WORD $0x4ea41c92 // orr v18.16b, v4.16b, v4.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1424(R5), F30
+	FMOVQ 2848(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1408(R5), F30
+	FMOVQ 2816(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdec // fmla v12.4s, v15.4s, v18.4s
@@ -18617,23 +18694,71 @@ label4:
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2848(R5), F30
+	FMOVQ 2832(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cded // fmla v13.4s, v15.4s, v16.4s
 	FMOVS 1468(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1280(R5), F30
+	FMOVQ 2560(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
 	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
-	FMOVQ 2720(R5), F30
+	FMOVQ 2576(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
 	FMOVS 1472(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1296(R5), F30
+	FMOVQ 2592(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2608(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1476(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2624(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2640(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1480(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2656(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2672(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1484(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2688(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2704(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1488(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 2720(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -18643,21 +18768,9 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1476(R6), F15
+	FMOVS 1492(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1312(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2752(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1480(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -18667,21 +18780,9 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1484(R6), F15
+	FMOVS 1496(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1344(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
 	FMOVQ 2784(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1488(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
@@ -18691,39 +18792,15 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1492(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1376(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2816(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1496(R6), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	FMOVQ 1392(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	FMOVQ 2832(R5), F30
-	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
-	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
-	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVS 1516(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea61cd2 // orr v18.16b, v6.16b, v6.16b
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVQ 1424(R5), F30
+	FMOVQ 2848(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
-	FMOVQ 1408(R5), F30
+	FMOVQ 2816(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdee // fmla v14.4s, v15.4s, v18.4s
@@ -18733,7 +18810,7 @@ label4:
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
-	FMOVQ 2848(R5), F30
+	FMOVQ 2832(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	FMOVQ 0(R13), F31
@@ -18742,7 +18819,7 @@ label4:
 	FMOVQ F16, 0(R13)
 	ADD $2880, R5
 	ADD $1616, R6
-	SUBS $1, R7
+	SUBS $1, R8
 	BGT label3
 	FMOVQ F8, 0(R1)
 	FMOVQ F9, 16(R1)
@@ -18763,8 +18840,8 @@ label4:
 	BGT label1
 	RET
 
-// func sdotVectorQ6KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorQ6KGradedSupers(SB), $336-56
+// func sdotVectorQ6KGradedSupersx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorQ6KGradedSupersx1(SB), $336-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 400(R19), F13
@@ -18776,18 +18853,18 @@ TEXT ·sdotVectorQ6KGradedSupers(SB), $336-56
 	FMOVQ 528(R19), F19
 	FMOVQ 32(R19), F20
 	FMOVQ 592(R19), F21
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb41e80 // orr v0.16b, v20.16b, v20.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 192(R1), F2
@@ -18811,100 +18888,100 @@ label2:
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 256(R6), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
-	WORD $0x0e63c05f // smull v31.4s, v2.4h, v3.4h
-	WORD $0x4e63c042 // smull2 v2.4s, v2.8h, v3.8h
-	WORD $0x4ea2bfe2 // addp v2.4s, v31.4s, v2.4s
-	FMOVQ 0(R13), F3
-	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c07f // smull v31.4s, v3.4h, v2.4h
+	WORD $0x4e62c063 // smull2 v3.4s, v3.8h, v2.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	FMOVQ 0(R13), F2
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 260(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 16(R13), F3
-	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 16(R13), F2
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 264(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 16(R13), F3
-	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 16(R13), F2
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 268(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 32(R13), F3
-	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 32(R13), F2
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 272(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 32(R13), F3
-	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 32(R13), F2
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 276(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 48(R13), F3
-	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 48(R13), F2
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 280(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 48(R13), F3
-	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 48(R13), F2
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 284(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 128(R1), F3
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 128(R1), F2
 	FMOVQ 128(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 128(R3), F4
 	FMOVQ 128(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 64(R13)
 	FMOVQ F5, 80(R13)
 	FMOVQ F7, 96(R13)
-	FMOVQ F3, 112(R13)
-	FMOVQ 0(R1), F3
+	FMOVQ F2, 112(R13)
+	FMOVQ 0(R1), F2
 	FMOVQ 0(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 0(R3), F4
 	FMOVQ 0(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -18947,9 +19024,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8ea // sdot v10.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 112(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -18964,28 +19041,28 @@ label2:
 	WORD $0x6ea64529 // ushl v9.4s, v9.4s, v6.4s
 	FMOVQ 112(R13), F5
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86a // sdot v10.4s, v3.16b, v4.4b[3]
-	FMOVQ 16(R13), F3
-	WORD $0x4e100063 // tbl v3.16b, {v3.16b}, v16.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84a // sdot v10.4s, v2.16b, v4.4b[3]
+	FMOVQ 16(R13), F2
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVS 380(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
+	WORD $0x4ea29d4a // mul v10.4s, v10.4s, v2.4s
 	WORD $0x6ea4454a // ushl v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	FMOVQ 32(R1), F3
+	FMOVQ 32(R1), F2
 	FMOVQ 32(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 32(R3), F4
 	FMOVQ 32(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -19031,9 +19108,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 112(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -19050,44 +19127,44 @@ label2:
 	FMOVQ 112(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 16(R13), F3
-	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 16(R13), F2
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVS 384(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x6ea4456b // ushl v11.4s, v11.4s, v4.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 144(R1), F3
+	FMOVQ 144(R1), F2
 	FMOVQ 144(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 144(R3), F4
 	FMOVQ 144(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 128(R13)
 	FMOVQ F5, 144(R13)
 	FMOVQ F7, 160(R13)
-	FMOVQ F3, 176(R13)
-	FMOVQ 16(R1), F3
+	FMOVQ F2, 176(R13)
+	FMOVQ 16(R1), F2
 	FMOVQ 16(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 16(R3), F4
 	FMOVQ 16(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -19130,9 +19207,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 176(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -19148,28 +19225,28 @@ label2:
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 176(R13), F5
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 16(R13), F3
-	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 16(R13), F2
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVS 380(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x6ea4456b // ushl v11.4s, v11.4s, v4.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 48(R1), F3
+	FMOVQ 48(R1), F2
 	FMOVQ 48(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R3), F4
 	FMOVQ 48(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -19215,9 +19292,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 176(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -19234,44 +19311,44 @@ label2:
 	FMOVQ 176(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 16(R13), F3
-	WORD $0x4e130063 // tbl v3.16b, {v3.16b}, v19.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 16(R13), F2
+	WORD $0x4e130042 // tbl v2.16b, {v2.16b}, v19.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVS 384(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x6ea4456b // ushl v11.4s, v11.4s, v4.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 160(R1), F3
+	FMOVQ 160(R1), F2
 	FMOVQ 160(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 160(R3), F4
 	FMOVQ 160(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 192(R13)
 	FMOVQ F5, 208(R13)
 	FMOVQ F7, 224(R13)
-	FMOVQ F3, 240(R13)
-	FMOVQ 64(R1), F3
+	FMOVQ F2, 240(R13)
+	FMOVQ 64(R1), F2
 	FMOVQ 64(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 64(R3), F4
 	FMOVQ 64(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -19314,9 +19391,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 240(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -19332,28 +19409,28 @@ label2:
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 240(R13), F5
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 48(R13), F3
-	WORD $0x4e100063 // tbl v3.16b, {v3.16b}, v16.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 48(R13), F2
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVS 396(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x6ea4456b // ushl v11.4s, v11.4s, v4.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 96(R1), F3
+	FMOVQ 96(R1), F2
 	FMOVQ 96(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 96(R3), F4
 	FMOVQ 96(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -19399,9 +19476,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 240(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -19418,44 +19495,44 @@ label2:
 	FMOVQ 240(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 48(R13), F3
-	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 48(R13), F2
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVS 400(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x6ea4456b // ushl v11.4s, v11.4s, v4.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 176(R1), F3
+	FMOVQ 176(R1), F2
 	FMOVQ 176(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 176(R3), F4
 	FMOVQ 176(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 256(R13)
 	FMOVQ F5, 272(R13)
 	FMOVQ F7, 288(R13)
-	FMOVQ F3, 304(R13)
-	FMOVQ 80(R1), F3
+	FMOVQ F2, 304(R13)
+	FMOVQ 80(R1), F2
 	FMOVQ 80(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 80(R3), F4
 	FMOVQ 80(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -19498,9 +19575,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 304(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -19516,28 +19593,28 @@ label2:
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 304(R13), F5
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 48(R13), F3
-	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 48(R13), F2
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVS 396(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x6ea4456b // ushl v11.4s, v11.4s, v4.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	FMOVQ 112(R1), F3
+	FMOVQ 112(R1), F2
 	FMOVQ 112(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 112(R3), F4
 	FMOVQ 112(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
@@ -19583,9 +19660,9 @@ label2:
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e201c45 // and v5.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 304(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
@@ -19602,34 +19679,34 @@ label2:
 	FMOVQ 304(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
 	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
-	FMOVQ 48(R13), F3
-	WORD $0x4e130063 // tbl v3.16b, {v3.16b}, v19.16b
-	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4fa4e84b // sdot v11.4s, v2.16b, v4.4b[3]
+	FMOVQ 48(R13), F2
+	WORD $0x4e130042 // tbl v2.16b, {v2.16b}, v19.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVS 400(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x6ea4456b // ushl v11.4s, v11.4s, v4.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
 	MOVHU 208(R1), R20
-	VMOV R20, V3.H[0]
+	VMOV R20, V2.H[0]
 	MOVHU 208(R2), R20
-	VMOV R20, V3.H[1]
+	VMOV R20, V2.H[1]
 	MOVHU 208(R3), R20
-	VMOV R20, V3.H[2]
+	VMOV R20, V2.H[2]
 	MOVHU 208(R4), R20
-	VMOV R20, V3.H[3]
-	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	WORD $0x6e35dc64 // fmul v4.4s, v3.4s, v21.4s
+	VMOV R20, V2.H[3]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x6e35dc44 // fmul v4.4s, v2.4s, v21.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6ea0f85f // fneg v31.4s, v2.4s
-	WORD $0x4e23cd3f // fmla v31.4s, v9.4s, v3.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
+	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cca1 // fmla v1.4s, v5.4s, v9.4s
 	ADD $210, R1
@@ -19639,19 +19716,22 @@ label2:
 	ADD $404, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -19713,33 +19793,33 @@ label2:
 	WORD $0x4e0a0068 // tbl v8.16b, {v3.16b}, v10.16b
 	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
-	FMOVQ F8, 16(R5)
+	FMOVQ F8, 32(R5)
 	WORD $0x4e0c00a8 // tbl v8.16b, {v5.16b}, v12.16b
 	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
-	FMOVQ F8, 32(R5)
+	FMOVQ F8, 64(R5)
 	WORD $0x4e0c0068 // tbl v8.16b, {v3.16b}, v12.16b
 	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
-	FMOVQ F8, 48(R5)
+	FMOVQ F8, 96(R5)
 	WORD $0x4e0b00a8 // tbl v8.16b, {v5.16b}, v11.16b
 	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
-	FMOVQ F8, 64(R5)
+	FMOVQ F8, 128(R5)
 	WORD $0x4e0b0068 // tbl v8.16b, {v3.16b}, v11.16b
 	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
-	FMOVQ F8, 80(R5)
+	FMOVQ F8, 160(R5)
 	WORD $0x4e0d00a8 // tbl v8.16b, {v5.16b}, v13.16b
 	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
-	FMOVQ F8, 96(R5)
+	FMOVQ F8, 192(R5)
 	WORD $0x4e0d0068 // tbl v8.16b, {v3.16b}, v13.16b
 	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
-	FMOVQ F8, 112(R5)
+	FMOVQ F8, 224(R5)
 	WORD $0x4ea11c28 // orr v8.16b, v1.16b, v1.16b
-	FMOVQ F8, 128(R5)
+	FMOVQ F8, 256(R5)
 	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
 	WORD $0x4eae1dc5 // orr v5.16b, v14.16b, v14.16b
 	WORD $0x4e0a0087 // tbl v7.16b, {v4.16b}, v10.16b
@@ -19750,33 +19830,33 @@ label2:
 	WORD $0x4e0a0067 // tbl v7.16b, {v3.16b}, v10.16b
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
-	FMOVQ F7, 16(R5)
+	FMOVQ F7, 32(R5)
 	WORD $0x4e0c0087 // tbl v7.16b, {v4.16b}, v12.16b
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
-	FMOVQ F7, 32(R5)
+	FMOVQ F7, 64(R5)
 	WORD $0x4e0c0067 // tbl v7.16b, {v3.16b}, v12.16b
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
-	FMOVQ F7, 48(R5)
+	FMOVQ F7, 96(R5)
 	WORD $0x4e0b0087 // tbl v7.16b, {v4.16b}, v11.16b
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
-	FMOVQ F7, 64(R5)
+	FMOVQ F7, 128(R5)
 	WORD $0x4e0b0067 // tbl v7.16b, {v3.16b}, v11.16b
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
-	FMOVQ F7, 80(R5)
+	FMOVQ F7, 160(R5)
 	WORD $0x4e0d0087 // tbl v7.16b, {v4.16b}, v13.16b
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
-	FMOVQ F7, 96(R5)
+	FMOVQ F7, 192(R5)
 	WORD $0x4e0d0067 // tbl v7.16b, {v3.16b}, v13.16b
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
-	FMOVQ F7, 112(R5)
+	FMOVQ F7, 224(R5)
 	WORD $0x4ea11c27 // orr v7.16b, v1.16b, v1.16b
-	FMOVQ F7, 128(R5)
+	FMOVQ F7, 256(R5)
 	WORD $0x6f1c04c3 // ushr v3.8h, v6.8h, #4
 	WORD $0x4eae1dc4 // orr v4.16b, v14.16b, v14.16b
 	WORD $0x4e0a00c5 // tbl v5.16b, {v6.16b}, v10.16b
@@ -19787,33 +19867,33 @@ label2:
 	WORD $0x4e0a0065 // tbl v5.16b, {v3.16b}, v10.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 16(R5)
+	FMOVQ F5, 32(R5)
 	WORD $0x4e0c00c5 // tbl v5.16b, {v6.16b}, v12.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 32(R5)
+	FMOVQ F5, 64(R5)
 	WORD $0x4e0c0065 // tbl v5.16b, {v3.16b}, v12.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 48(R5)
+	FMOVQ F5, 96(R5)
 	WORD $0x4e0b00c5 // tbl v5.16b, {v6.16b}, v11.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 64(R5)
+	FMOVQ F5, 128(R5)
 	WORD $0x4e0b0065 // tbl v5.16b, {v3.16b}, v11.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 80(R5)
+	FMOVQ F5, 160(R5)
 	WORD $0x4e0d00c5 // tbl v5.16b, {v6.16b}, v13.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 96(R5)
+	FMOVQ F5, 192(R5)
 	WORD $0x4e0d0065 // tbl v5.16b, {v3.16b}, v13.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 112(R5)
+	FMOVQ F5, 224(R5)
 	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
-	FMOVQ F5, 128(R5)
+	FMOVQ F5, 256(R5)
 	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
 	WORD $0x4eae1dc4 // orr v4.16b, v14.16b, v14.16b
 	WORD $0x4e0a0045 // tbl v5.16b, {v2.16b}, v10.16b
@@ -19824,33 +19904,33 @@ label2:
 	WORD $0x4e0a0065 // tbl v5.16b, {v3.16b}, v10.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 16(R5)
+	FMOVQ F5, 32(R5)
 	WORD $0x4e0c0045 // tbl v5.16b, {v2.16b}, v12.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 32(R5)
+	FMOVQ F5, 64(R5)
 	WORD $0x4e0c0065 // tbl v5.16b, {v3.16b}, v12.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 48(R5)
+	FMOVQ F5, 96(R5)
 	WORD $0x4e0b0045 // tbl v5.16b, {v2.16b}, v11.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 64(R5)
+	FMOVQ F5, 128(R5)
 	WORD $0x4e0b0065 // tbl v5.16b, {v3.16b}, v11.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 80(R5)
+	FMOVQ F5, 160(R5)
 	WORD $0x4e0d0045 // tbl v5.16b, {v2.16b}, v13.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 96(R5)
+	FMOVQ F5, 192(R5)
 	WORD $0x4e0d0065 // tbl v5.16b, {v3.16b}, v13.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 112(R5)
+	FMOVQ F5, 224(R5)
 	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
-	FMOVQ F5, 128(R5)
+	FMOVQ F5, 256(R5)
 	ADD $18, R1
 	ADD $18, R2
 	ADD $18, R3
@@ -19860,8 +19940,8 @@ label2:
 	BGT label1
 	RET
 
-// func sdotVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorQ10(SB), NOSPLIT, $0-56
+// func sdotVectorQ10x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorQ10x1(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R19
 	FMOVQ 96(R19), F13
 	FMOVQ 80(R19), F14
@@ -19870,18 +19950,18 @@ TEXT ·sdotVectorQ10(SB), NOSPLIT, $0-56
 	FMOVQ 144(R19), F17
 	FMOVQ 608(R19), F18
 	FMOVQ 32(R19), F19
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb31e60 // orr v0.16b, v19.16b, v19.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $3, R7
@@ -20111,19 +20191,22 @@ label3:
 	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -20189,15 +20272,15 @@ label2:
 	WORD $0x4e0a00a8 // tbl v8.16b, {v5.16b}, v10.16b
 	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
-	FMOVQ F8, 16(R5)
+	FMOVQ F8, 32(R5)
 	WORD $0x4e0b0068 // tbl v8.16b, {v3.16b}, v11.16b
 	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
-	FMOVQ F8, 32(R5)
+	FMOVQ F8, 64(R5)
 	WORD $0x4e0b00a8 // tbl v8.16b, {v5.16b}, v11.16b
 	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
-	FMOVQ F8, 48(R5)
+	FMOVQ F8, 96(R5)
 	WORD $0x4e2c1c83 // and v3.16b, v4.16b, v12.16b
 	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
 	WORD $0x4f245465 // shl v5.4s, v3.4s, #4
@@ -20208,21 +20291,21 @@ label2:
 	WORD $0x4e0a0067 // tbl v7.16b, {v3.16b}, v10.16b
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
-	FMOVQ F7, 64(R5)
+	FMOVQ F7, 128(R5)
 	WORD $0x4e0a0087 // tbl v7.16b, {v4.16b}, v10.16b
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
-	FMOVQ F7, 80(R5)
+	FMOVQ F7, 160(R5)
 	WORD $0x4e0b0067 // tbl v7.16b, {v3.16b}, v11.16b
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
-	FMOVQ F7, 96(R5)
+	FMOVQ F7, 192(R5)
 	WORD $0x4e0b0087 // tbl v7.16b, {v4.16b}, v11.16b
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
-	FMOVQ F7, 112(R5)
+	FMOVQ F7, 224(R5)
 	WORD $0x4ea11c27 // orr v7.16b, v1.16b, v1.16b
-	FMOVQ F7, 128(R5)
+	FMOVQ F7, 256(R5)
 	WORD $0x4e2c1cc3 // and v3.16b, v6.16b, v12.16b
 	WORD $0x6f1804c6 // ushr v6.8h, v6.8h, #8
 	WORD $0x4f245464 // shl v4.4s, v3.4s, #4
@@ -20238,15 +20321,15 @@ label2:
 	WORD $0x4e0a00c5 // tbl v5.16b, {v6.16b}, v10.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 16(R5)
+	FMOVQ F5, 32(R5)
 	WORD $0x4e0b0065 // tbl v5.16b, {v3.16b}, v11.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 32(R5)
+	FMOVQ F5, 64(R5)
 	WORD $0x4e0b00c5 // tbl v5.16b, {v6.16b}, v11.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 48(R5)
+	FMOVQ F5, 96(R5)
 	WORD $0x4e2c1c43 // and v3.16b, v2.16b, v12.16b
 	WORD $0x6f180442 // ushr v2.8h, v2.8h, #8
 	WORD $0x4f245464 // shl v4.4s, v3.4s, #4
@@ -20257,21 +20340,21 @@ label2:
 	WORD $0x4e0a0065 // tbl v5.16b, {v3.16b}, v10.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 64(R5)
+	FMOVQ F5, 128(R5)
 	WORD $0x4e0a0045 // tbl v5.16b, {v2.16b}, v10.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 80(R5)
+	FMOVQ F5, 160(R5)
 	WORD $0x4e0b0065 // tbl v5.16b, {v3.16b}, v11.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 96(R5)
+	FMOVQ F5, 192(R5)
 	WORD $0x4e0b0045 // tbl v5.16b, {v2.16b}, v11.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 112(R5)
+	FMOVQ F5, 224(R5)
 	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
-	FMOVQ F5, 128(R5)
+	FMOVQ F5, 256(R5)
 	ADD $18, R1
 	ADD $18, R2
 	ADD $18, R3
@@ -20281,8 +20364,8 @@ label2:
 	BGT label1
 	RET
 
-// func sdotVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorQ20(SB), NOSPLIT, $0-56
+// func sdotVectorQ20x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorQ20x1(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R19
 	FMOVQ 672(R19), F12
 	FMOVQ 656(R19), F13
@@ -20290,18 +20373,18 @@ TEXT ·sdotVectorQ20(SB), NOSPLIT, $0-56
 	FMOVQ 624(R19), F15
 	FMOVQ 640(R19), F16
 	FMOVQ 32(R19), F17
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb11e20 // orr v0.16b, v17.16b, v17.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $3, R7
@@ -20459,19 +20542,22 @@ label3:
 	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -20536,21 +20622,21 @@ label2:
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	FMOVQ F4, 0(R5)
 	WORD $0x4e060046 // tbl v6.16b, {v2.16b}, v6.16b
-	FMOVQ F6, 32(R5)
+	FMOVQ F6, 64(R5)
 	WORD $0x4e201ca4 // and v4.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
-	FMOVQ F4, 16(R5)
+	FMOVQ F4, 32(R5)
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
-	FMOVQ F5, 48(R5)
+	FMOVQ F5, 96(R5)
 	WORD $0x4e0d0024 // tbl v4.16b, {v1.16b}, v13.16b
 	WORD $0x4f345484 // shl v4.4s, v4.4s, #20
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
 	WORD $0x4e24d485 // fadd v5.4s, v4.4s, v4.4s
 	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
 	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
-	FMOVQ F4, 64(R5)
+	FMOVQ F4, 128(R5)
 	ADD $160, R5
 	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
@@ -20558,21 +20644,21 @@ label2:
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	FMOVQ F4, 0(R5)
 	WORD $0x4e070047 // tbl v7.16b, {v2.16b}, v7.16b
-	FMOVQ F7, 32(R5)
+	FMOVQ F7, 64(R5)
 	WORD $0x4e201c64 // and v4.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
-	FMOVQ F4, 16(R5)
+	FMOVQ F4, 32(R5)
 	WORD $0x4e030043 // tbl v3.16b, {v2.16b}, v3.16b
-	FMOVQ F3, 48(R5)
+	FMOVQ F3, 96(R5)
 	WORD $0x4e0f0023 // tbl v3.16b, {v1.16b}, v15.16b
 	WORD $0x4f345463 // shl v3.4s, v3.4s, #20
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 	WORD $0x4e23d464 // fadd v4.4s, v3.4s, v3.4s
 	WORD $0x4ea9d484 // fsub v4.4s, v4.4s, v9.4s
 	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
-	FMOVQ F3, 64(R5)
+	FMOVQ F3, 128(R5)
 	FMOVQ 20(R1), F3
 	FMOVQ 20(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -20592,21 +20678,21 @@ label2:
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	FMOVQ F4, 0(R5)
 	WORD $0x4e060046 // tbl v6.16b, {v2.16b}, v6.16b
-	FMOVQ F6, 32(R5)
+	FMOVQ F6, 64(R5)
 	WORD $0x4e201ca4 // and v4.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
-	FMOVQ F4, 16(R5)
+	FMOVQ F4, 32(R5)
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
-	FMOVQ F5, 48(R5)
+	FMOVQ F5, 96(R5)
 	WORD $0x4e0e0024 // tbl v4.16b, {v1.16b}, v14.16b
 	WORD $0x4f345484 // shl v4.4s, v4.4s, #20
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
 	WORD $0x4e24d485 // fadd v5.4s, v4.4s, v4.4s
 	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
 	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
-	FMOVQ F4, 64(R5)
+	FMOVQ F4, 128(R5)
 	ADD $160, R5
 	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
@@ -20614,21 +20700,21 @@ label2:
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	FMOVQ F4, 0(R5)
 	WORD $0x4e070047 // tbl v7.16b, {v2.16b}, v7.16b
-	FMOVQ F7, 32(R5)
+	FMOVQ F7, 64(R5)
 	WORD $0x4e201c64 // and v4.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
-	FMOVQ F4, 16(R5)
+	FMOVQ F4, 32(R5)
 	WORD $0x4e030043 // tbl v3.16b, {v2.16b}, v3.16b
-	FMOVQ F3, 48(R5)
+	FMOVQ F3, 96(R5)
 	WORD $0x4e100023 // tbl v3.16b, {v1.16b}, v16.16b
 	WORD $0x4f345463 // shl v3.4s, v3.4s, #20
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 	WORD $0x4e23d464 // fadd v4.4s, v3.4s, v3.4s
 	WORD $0x4ea9d484 // fsub v4.4s, v4.4s, v9.4s
 	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
-	FMOVQ F3, 64(R5)
+	FMOVQ F3, 128(R5)
 	ADD $36, R1
 	ADD $36, R2
 	ADD $36, R3
@@ -20638,12 +20724,13 @@ label2:
 	BGT label1
 	RET
 
-// func sdotTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileNVFP4x2x1(SB), NOSPLIT, $0-56
+// func sdotTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileNVFP4x2x1(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	MOVD panel+16(FP), R2
+	MOVD next+56(FP), R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -20656,29 +20743,29 @@ label1:
 	FMOVQ 16(R1), F1
 label2:
 	MOVD x+24(FP), R3
-	MOVD blocks+32(FP), R4
+	MOVD blocks+32(FP), R5
 	PCALIGN $32
 label3:
 	FMOVQ 0(R2), F2
-	FMOVQ 80(R2), F3
+	FMOVQ 16(R2), F3
 	FMOVQ 0(R3), F4
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x4f84e045 // sdot v5.4s, v2.16b, v4.4b[0]
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x4f84e066 // sdot v6.4s, v3.16b, v4.4b[0]
-	FMOVQ 16(R2), F2
-	FMOVQ 96(R2), F3
+	FMOVQ 32(R2), F2
+	FMOVQ 48(R2), F3
 	WORD $0x4fa4e045 // sdot v5.4s, v2.16b, v4.4b[1]
 	WORD $0x4fa4e066 // sdot v6.4s, v3.16b, v4.4b[1]
-	FMOVQ 32(R2), F2
-	FMOVQ 112(R2), F3
+	FMOVQ 64(R2), F2
+	FMOVQ 80(R2), F3
 	WORD $0x4f84e845 // sdot v5.4s, v2.16b, v4.4b[2]
 	WORD $0x4f84e866 // sdot v6.4s, v3.16b, v4.4b[2]
-	FMOVQ 48(R2), F2
-	FMOVQ 128(R2), F3
+	FMOVQ 96(R2), F2
+	FMOVQ 112(R2), F3
 	WORD $0x4fa4e845 // sdot v5.4s, v2.16b, v4.4b[3]
 	WORD $0x4fa4e866 // sdot v6.4s, v3.16b, v4.4b[3]
-	FMOVQ 64(R2), F2
+	FMOVQ 128(R2), F2
 	FMOVQ 144(R2), F3
 	FMOVS 16(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -20698,7 +20785,7 @@ label3:
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	ADD $160, R2
 	ADD $28, R3
-	SUBS $1, R4
+	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -20709,13 +20796,14 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileNVFP4x2x2(SB), NOSPLIT, $0-56
+// func sdotTileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileNVFP4x2x2(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	MOVD panel+16(FP), R3
+	MOVD next+56(FP), R5
 	PCALIGN $32
 label1:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -20732,11 +20820,11 @@ label1:
 	FMOVQ 16(R2), F3
 label2:
 	MOVD x+24(FP), R4
-	MOVD blocks+32(FP), R5
+	MOVD blocks+32(FP), R6
 	PCALIGN $32
 label3:
 	FMOVQ 0(R3), F4
-	FMOVQ 80(R3), F5
+	FMOVQ 16(R3), F5
 	FMOVQ 0(R4), F6
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
@@ -20747,25 +20835,25 @@ label3:
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f89e0ab // sdot v11.4s, v5.16b, v9.4b[0]
-	FMOVQ 16(R3), F4
-	FMOVQ 96(R3), F5
+	FMOVQ 32(R3), F4
+	FMOVQ 48(R3), F5
 	WORD $0x4fa6e087 // sdot v7.4s, v4.16b, v6.4b[1]
 	WORD $0x4fa6e0a8 // sdot v8.4s, v5.16b, v6.4b[1]
 	WORD $0x4fa9e08a // sdot v10.4s, v4.16b, v9.4b[1]
 	WORD $0x4fa9e0ab // sdot v11.4s, v5.16b, v9.4b[1]
-	FMOVQ 32(R3), F4
-	FMOVQ 112(R3), F5
+	FMOVQ 64(R3), F4
+	FMOVQ 80(R3), F5
 	WORD $0x4f86e887 // sdot v7.4s, v4.16b, v6.4b[2]
 	WORD $0x4f86e8a8 // sdot v8.4s, v5.16b, v6.4b[2]
 	WORD $0x4f89e88a // sdot v10.4s, v4.16b, v9.4b[2]
 	WORD $0x4f89e8ab // sdot v11.4s, v5.16b, v9.4b[2]
-	FMOVQ 48(R3), F4
-	FMOVQ 128(R3), F5
+	FMOVQ 96(R3), F4
+	FMOVQ 112(R3), F5
 	WORD $0x4fa6e887 // sdot v7.4s, v4.16b, v6.4b[3]
 	WORD $0x4fa6e8a8 // sdot v8.4s, v5.16b, v6.4b[3]
 	WORD $0x4fa9e88a // sdot v10.4s, v4.16b, v9.4b[3]
 	WORD $0x4fa9e8ab // sdot v11.4s, v5.16b, v9.4b[3]
-	FMOVQ 64(R3), F4
+	FMOVQ 128(R3), F4
 	FMOVQ 144(R3), F5
 	FMOVS 16(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -20801,7 +20889,7 @@ label3:
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	ADD $160, R3
 	ADD $56, R4
-	SUBS $1, R5
+	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -20815,14 +20903,15 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileNVFP4x2x3(SB), NOSPLIT, $0-56
+// func sdotTileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileNVFP4x2x3(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	MOVD panel+16(FP), R4
+	MOVD next+56(FP), R6
 	PCALIGN $32
 label1:
 	WORD $0x6f00e406 // movi v6.2d, #0
@@ -20843,11 +20932,11 @@ label1:
 	FMOVQ 16(R3), F5
 label2:
 	MOVD x+24(FP), R5
-	MOVD blocks+32(FP), R6
+	MOVD blocks+32(FP), R7
 	PCALIGN $32
 label3:
 	FMOVQ 0(R4), F6
-	FMOVQ 80(R4), F7
+	FMOVQ 16(R4), F7
 	FMOVQ 0(R5), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
@@ -20863,31 +20952,31 @@ label3:
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x4f8ee0f0 // sdot v16.4s, v7.16b, v14.4b[0]
-	FMOVQ 16(R4), F6
-	FMOVQ 96(R4), F7
+	FMOVQ 32(R4), F6
+	FMOVQ 48(R4), F7
 	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
 	WORD $0x4fa8e0ea // sdot v10.4s, v7.16b, v8.4b[1]
 	WORD $0x4fabe0cc // sdot v12.4s, v6.16b, v11.4b[1]
 	WORD $0x4fabe0ed // sdot v13.4s, v7.16b, v11.4b[1]
 	WORD $0x4faee0cf // sdot v15.4s, v6.16b, v14.4b[1]
 	WORD $0x4faee0f0 // sdot v16.4s, v7.16b, v14.4b[1]
-	FMOVQ 32(R4), F6
-	FMOVQ 112(R4), F7
+	FMOVQ 64(R4), F6
+	FMOVQ 80(R4), F7
 	WORD $0x4f88e8c9 // sdot v9.4s, v6.16b, v8.4b[2]
 	WORD $0x4f88e8ea // sdot v10.4s, v7.16b, v8.4b[2]
 	WORD $0x4f8be8cc // sdot v12.4s, v6.16b, v11.4b[2]
 	WORD $0x4f8be8ed // sdot v13.4s, v7.16b, v11.4b[2]
 	WORD $0x4f8ee8cf // sdot v15.4s, v6.16b, v14.4b[2]
 	WORD $0x4f8ee8f0 // sdot v16.4s, v7.16b, v14.4b[2]
-	FMOVQ 48(R4), F6
-	FMOVQ 128(R4), F7
+	FMOVQ 96(R4), F6
+	FMOVQ 112(R4), F7
 	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
 	WORD $0x4fa8e8ea // sdot v10.4s, v7.16b, v8.4b[3]
 	WORD $0x4fabe8cc // sdot v12.4s, v6.16b, v11.4b[3]
 	WORD $0x4fabe8ed // sdot v13.4s, v7.16b, v11.4b[3]
 	WORD $0x4faee8cf // sdot v15.4s, v6.16b, v14.4b[3]
 	WORD $0x4faee8f0 // sdot v16.4s, v7.16b, v14.4b[3]
-	FMOVQ 64(R4), F6
+	FMOVQ 128(R4), F6
 	FMOVQ 144(R4), F7
 	FMOVS 16(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
@@ -20939,7 +21028,7 @@ label3:
 	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
 	ADD $160, R4
 	ADD $84, R5
-	SUBS $1, R6
+	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -20956,8 +21045,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileNVFP4x2x4(SB), NOSPLIT, $0-56
+// func sdotTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int)
+TEXT ·sdotTileNVFP4x2x4(SB), NOSPLIT, $0-72
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -20965,6 +21054,7 @@ TEXT ·sdotTileNVFP4x2x4(SB), NOSPLIT, $0-56
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	MOVD panel+16(FP), R5
+	MOVD next+56(FP), R7
 	PCALIGN $32
 label1:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -20989,11 +21079,11 @@ label1:
 	FMOVQ 16(R4), F7
 label2:
 	MOVD x+24(FP), R6
-	MOVD blocks+32(FP), R7
+	MOVD blocks+32(FP), R8
 	PCALIGN $32
 label3:
 	FMOVQ 0(R5), F8
-	FMOVQ 80(R5), F9
+	FMOVQ 16(R5), F9
 	FMOVQ 0(R6), F10
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
@@ -21014,8 +21104,8 @@ label3:
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4f93e135 // sdot v21.4s, v9.16b, v19.4b[0]
-	FMOVQ 16(R5), F8
-	FMOVQ 96(R5), F9
+	FMOVQ 32(R5), F8
+	FMOVQ 48(R5), F9
 	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
 	WORD $0x4faae12c // sdot v12.4s, v9.16b, v10.4b[1]
 	WORD $0x4fade10e // sdot v14.4s, v8.16b, v13.4b[1]
@@ -21024,8 +21114,8 @@ label3:
 	WORD $0x4fb0e132 // sdot v18.4s, v9.16b, v16.4b[1]
 	WORD $0x4fb3e114 // sdot v20.4s, v8.16b, v19.4b[1]
 	WORD $0x4fb3e135 // sdot v21.4s, v9.16b, v19.4b[1]
-	FMOVQ 32(R5), F8
-	FMOVQ 112(R5), F9
+	FMOVQ 64(R5), F8
+	FMOVQ 80(R5), F9
 	WORD $0x4f8ae90b // sdot v11.4s, v8.16b, v10.4b[2]
 	WORD $0x4f8ae92c // sdot v12.4s, v9.16b, v10.4b[2]
 	WORD $0x4f8de90e // sdot v14.4s, v8.16b, v13.4b[2]
@@ -21034,8 +21124,8 @@ label3:
 	WORD $0x4f90e932 // sdot v18.4s, v9.16b, v16.4b[2]
 	WORD $0x4f93e914 // sdot v20.4s, v8.16b, v19.4b[2]
 	WORD $0x4f93e935 // sdot v21.4s, v9.16b, v19.4b[2]
-	FMOVQ 48(R5), F8
-	FMOVQ 128(R5), F9
+	FMOVQ 96(R5), F8
+	FMOVQ 112(R5), F9
 	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
 	WORD $0x4faae92c // sdot v12.4s, v9.16b, v10.4b[3]
 	WORD $0x4fade90e // sdot v14.4s, v8.16b, v13.4b[3]
@@ -21044,7 +21134,7 @@ label3:
 	WORD $0x4fb0e932 // sdot v18.4s, v9.16b, v16.4b[3]
 	WORD $0x4fb3e914 // sdot v20.4s, v8.16b, v19.4b[3]
 	WORD $0x4fb3e935 // sdot v21.4s, v9.16b, v19.4b[3]
-	FMOVQ 64(R5), F8
+	FMOVQ 128(R5), F8
 	FMOVQ 144(R5), F9
 	FMOVS 16(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
@@ -21112,7 +21202,7 @@ label3:
 	WORD $0x4e35cd27 // fmla v7.4s, v9.4s, v21.4s
 	ADD $160, R5
 	ADD $112, R6
-	SUBS $1, R7
+	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
 	FMOVQ F1, 16(R1)
@@ -21132,8 +21222,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorNVFP4(SB), NOSPLIT, $0-56
+// func sdotVectorNVFP4x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorNVFP4x1(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R19
 	FMOVQ 160(R19), F11
 	FMOVQ 736(R19), F12
@@ -21147,18 +21237,18 @@ TEXT ·sdotVectorNVFP4(SB), NOSPLIT, $0-56
 	FMOVQ 384(R19), F20
 	FMOVQ 704(R19), F21
 	FMOVQ 720(R19), F22
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $1, R7
@@ -21342,19 +21432,22 @@ label3:
 	ADD $28, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -21389,13 +21482,13 @@ label1:
 	PRFM 320(R4), PLDL1KEEP
 label2:
 	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
-	FMOVQ F1, 1152(R5)
+	FMOVQ F1, 2304(R5)
 	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
-	FMOVQ F1, 1168(R5)
+	FMOVQ F1, 2336(R5)
 	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
-	FMOVQ F1, 1184(R5)
+	FMOVQ F1, 2368(R5)
 	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
-	FMOVQ F1, 1200(R5)
+	FMOVQ F1, 2400(R5)
 	FMOVQ 0(R1), F1
 	FMOVQ 0(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -21469,29 +21562,12 @@ label2:
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 0(R5)
 	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
-	FMOVQ F4, 128(R5)
+	FMOVQ F4, 256(R5)
 	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 144(R5)
-	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
-	FMOVQ F4, 272(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 288(R5)
 	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
-	FMOVQ F4, 416(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 432(R5)
-	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
-	FMOVQ F4, 560(R5)
+	FMOVQ F4, 544(R5)
 	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
@@ -21503,45 +21579,25 @@ label2:
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 576(R5)
 	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
-	FMOVQ F4, 704(R5)
+	FMOVQ F4, 832(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 864(R5)
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
+	FMOVQ F4, 1120(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1152(R5)
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
+	FMOVQ F4, 1408(R5)
 	FMOVQ 16(R13), F1
-	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 16(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 160(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 304(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 448(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 592(R5)
-	FMOVQ 32(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
 	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
 	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
@@ -21554,20 +21610,7 @@ label2:
 	FMOVQ F4, 32(R5)
 	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 176(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 320(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 464(R5)
 	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
@@ -21578,20 +21621,9 @@ label2:
 	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 608(R5)
-	FMOVQ 48(R13), F1
-	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 48(R5)
 	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 192(R5)
+	FMOVQ F4, 896(R5)
 	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
@@ -21601,21 +21633,8 @@ label2:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 336(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 480(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 624(R5)
-	FMOVQ 64(R13), F1
+	FMOVQ F4, 1184(R5)
+	FMOVQ 32(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
 	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
 	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
@@ -21628,20 +21647,7 @@ label2:
 	FMOVQ F4, 64(R5)
 	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 208(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 352(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 496(R5)
 	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
@@ -21652,145 +21658,6 @@ label2:
 	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 640(R5)
-	FMOVQ 80(R13), F1
-	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 80(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 224(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 368(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 512(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 656(R5)
-	FMOVQ 96(R13), F1
-	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 96(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 240(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 384(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 528(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 672(R5)
-	FMOVQ 112(R13), F1
-	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 112(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 256(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 400(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 544(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 688(R5)
-	FMOVQ 128(R13), F1
-	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 720(R5)
-	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
-	FMOVQ F4, 848(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 784(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 864(R5)
-	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
-	FMOVQ F4, 992(R5)
 	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 928(R5)
@@ -21803,10 +21670,8 @@ label2:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 1008(R5)
-	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
-	FMOVQ F4, 1136(R5)
-	FMOVQ 144(R13), F1
+	FMOVQ F4, 1216(R5)
+	FMOVQ 48(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
 	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
 	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
@@ -21816,10 +21681,10 @@ label2:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 736(R5)
+	FMOVQ F4, 96(R5)
 	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 800(R5)
+	FMOVQ F4, 384(R5)
 	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
@@ -21829,44 +21694,7 @@ label2:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 880(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 944(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 1024(R5)
-	FMOVQ 160(R13), F1
-	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 752(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 816(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 896(R5)
+	FMOVQ F4, 672(R5)
 	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 960(R5)
@@ -21879,10 +21707,97 @@ label2:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 1040(R5)
-	FMOVQ 176(R13), F1
+	FMOVQ F4, 1248(R5)
+	FMOVQ 64(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
 	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 128(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 416(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 704(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 992(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1280(R5)
+	FMOVQ 80(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 160(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 448(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 736(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1024(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1312(R5)
+	FMOVQ 96(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 192(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 480(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
 	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
@@ -21893,31 +21808,18 @@ label2:
 	FMOVQ F4, 768(R5)
 	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 832(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 912(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 976(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 1056(R5)
-	FMOVQ 192(R13), F1
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1344(R5)
+	FMOVQ 112(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
 	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
 	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
@@ -21927,7 +21829,20 @@ label2:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 1072(R5)
+	FMOVQ F4, 224(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 512(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 800(R5)
 	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 1088(R5)
@@ -21940,10 +21855,188 @@ label2:
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 1104(R5)
+	FMOVQ F4, 1376(R5)
+	FMOVQ 128(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1440(R5)
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
+	FMOVQ F4, 1696(R5)
 	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 1120(R5)
+	FMOVQ F4, 1568(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1728(R5)
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
+	FMOVQ F4, 1984(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1856(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 2016(R5)
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
+	FMOVQ F4, 2272(R5)
+	FMOVQ 144(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1472(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1600(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1760(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1888(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 2048(R5)
+	FMOVQ 160(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1504(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1632(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1792(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1920(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 2080(R5)
+	FMOVQ 176(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1536(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1664(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1824(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1952(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 2112(R5)
+	FMOVQ 192(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 2144(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 2176(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 2208(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 2240(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 52(R1), R20
 	VMOV R20, V1.H[0]
@@ -21955,8 +22048,8 @@ label2:
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	WORD $0x6e2edc22 // fmul v2.4s, v1.4s, v14.4s
-	FMOVQ F1, 1216(R5)
-	FMOVQ F2, 1232(R5)
+	FMOVQ F1, 2432(R5)
+	FMOVQ F2, 2464(R5)
 	ADD $54, R1
 	ADD $54, R2
 	ADD $54, R3
@@ -21966,8 +22059,8 @@ label2:
 	BGT label1
 	RET
 
-// func sdotVectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorTQ10(SB), $224-56
+// func sdotVectorTQ10x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorTQ10x1(SB), $224-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 816(R19), F17
@@ -21979,18 +22072,18 @@ TEXT ·sdotVectorTQ10(SB), $224-56
 	FMOVQ 768(R19), F23
 	FMOVQ 32(R19), F24
 	FMOVQ 848(R19), F25
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb81f00 // orr v0.16b, v24.16b, v24.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $1, R7
@@ -22003,97 +22096,97 @@ label3:
 	WORD $0x4eb71ee2 // orr v2.16b, v23.16b, v23.16b
 	FMOVS 288(R6), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
-	WORD $0x0e63c05f // smull v31.4s, v2.4h, v3.4h
-	WORD $0x4e63c042 // smull2 v2.4s, v2.8h, v3.8h
-	WORD $0x4ea2bfe2 // addp v2.4s, v31.4s, v2.4s
-	WORD $0x4eb71ee3 // orr v3.16b, v23.16b, v23.16b
+	WORD $0x0e62c07f // smull v31.4s, v3.4h, v2.4h
+	WORD $0x4e62c063 // smull2 v3.4s, v3.8h, v2.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4eb71ee2 // orr v2.16b, v23.16b, v23.16b
 	FMOVS 292(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	WORD $0x4eb71ee3 // orr v3.16b, v23.16b, v23.16b
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4eb71ee2 // orr v2.16b, v23.16b, v23.16b
 	FMOVS 296(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	WORD $0x4eb71ee3 // orr v3.16b, v23.16b, v23.16b
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4eb71ee2 // orr v2.16b, v23.16b, v23.16b
 	FMOVS 300(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 0(R1), F3
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 0(R1), F2
 	FMOVQ 0(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 0(R3), F4
 	FMOVQ 0(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 0(R13)
 	FMOVQ F5, 16(R13)
 	FMOVQ F7, 32(R13)
-	FMOVQ F3, 48(R13)
-	FMOVQ 16(R1), F3
+	FMOVQ F2, 48(R13)
+	FMOVQ 16(R1), F2
 	FMOVQ 16(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 16(R3), F4
 	FMOVQ 16(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 64(R13)
 	FMOVQ F5, 80(R13)
 	FMOVQ F7, 96(R13)
-	FMOVQ F3, 112(R13)
-	FMOVQ 32(R1), F3
+	FMOVQ F2, 112(R13)
+	FMOVQ 32(R1), F2
 	FMOVQ 32(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 32(R3), F4
 	FMOVQ 32(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	FMOVQ F6, 128(R13)
 	FMOVQ F5, 144(R13)
 	FMOVQ F7, 160(R13)
-	FMOVQ F3, 176(R13)
-	FMOVQ 36(R1), F3
+	FMOVQ F2, 176(R13)
+	FMOVQ 36(R1), F2
 	FMOVQ 36(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 36(R3), F4
 	FMOVQ 36(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	FMOVQ F3, 192(R13)
-	FMOVQ 0(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
+	FMOVQ F2, 192(R13)
+	FMOVQ 0(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22106,11 +22199,11 @@ label3:
 	FMOVQ 32(R6), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f89e0ca // sdot v10.4s, v6.16b, v9.4b[0]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22123,11 +22216,11 @@ label3:
 	FMOVQ 96(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4f8de0ce // sdot v14.4s, v6.16b, v13.4b[0]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22135,12 +22228,12 @@ label3:
 	FMOVQ 128(R6), F15
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x4f8fe0d0 // sdot v16.4s, v6.16b, v15.4b[0]
-	FMOVQ 16(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 16(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22149,11 +22242,11 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fa9e0ca // sdot v10.4s, v6.16b, v9.4b[1]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22162,22 +22255,22 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fade0ce // sdot v14.4s, v6.16b, v13.4b[1]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fafe0d0 // sdot v16.4s, v6.16b, v15.4b[1]
-	FMOVQ 32(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 32(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22186,11 +22279,11 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f89e8ca // sdot v10.4s, v6.16b, v9.4b[2]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22199,22 +22292,22 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8de8ce // sdot v14.4s, v6.16b, v13.4b[2]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8fe8d0 // sdot v16.4s, v6.16b, v15.4b[2]
-	FMOVQ 48(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 48(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22223,11 +22316,11 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fa9e8ca // sdot v10.4s, v6.16b, v9.4b[3]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22236,22 +22329,22 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fade8ce // sdot v14.4s, v6.16b, v13.4b[3]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fafe8d0 // sdot v16.4s, v6.16b, v15.4b[3]
-	FMOVQ 64(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 64(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22262,11 +22355,11 @@ label3:
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 48(R6), F9
 	WORD $0x4f89e0ca // sdot v10.4s, v6.16b, v9.4b[0]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22277,23 +22370,23 @@ label3:
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 112(R6), F13
 	WORD $0x4f8de0ce // sdot v14.4s, v6.16b, v13.4b[0]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 144(R6), F15
 	WORD $0x4f8fe0d0 // sdot v16.4s, v6.16b, v15.4b[0]
-	FMOVQ 80(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 80(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22302,11 +22395,11 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fa9e0ca // sdot v10.4s, v6.16b, v9.4b[1]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22315,22 +22408,22 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fade0ce // sdot v14.4s, v6.16b, v13.4b[1]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fafe0d0 // sdot v16.4s, v6.16b, v15.4b[1]
-	FMOVQ 96(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 96(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22339,11 +22432,11 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f89e8ca // sdot v10.4s, v6.16b, v9.4b[2]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22352,22 +22445,22 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8de8ce // sdot v14.4s, v6.16b, v13.4b[2]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8fe8d0 // sdot v16.4s, v6.16b, v15.4b[2]
-	FMOVQ 112(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 112(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22379,11 +22472,11 @@ label3:
 	WORD $0x4fa9e8ca // sdot v10.4s, v6.16b, v9.4b[3]
 	WORD $0x4eb69d4a // mul v10.4s, v10.4s, v22.4s
 	WORD $0x4eaa8508 // add v8.4s, v8.4s, v10.4s
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22396,11 +22489,11 @@ label3:
 	WORD $0x4fade8ce // sdot v14.4s, v6.16b, v13.4b[3]
 	WORD $0x4eb69dce // mul v14.4s, v14.4s, v22.4s
 	WORD $0x4eae8508 // add v8.4s, v8.4s, v14.4s
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22408,12 +22501,12 @@ label3:
 	WORD $0x4fafe8d0 // sdot v16.4s, v6.16b, v15.4b[3]
 	WORD $0x4eb69e10 // mul v16.4s, v16.4s, v22.4s
 	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
-	FMOVQ 128(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 128(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22425,11 +22518,11 @@ label3:
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 176(R6), F10
 	WORD $0x4f8ae0c9 // sdot v9.4s, v6.16b, v10.4b[0]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22441,11 +22534,11 @@ label3:
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 208(R6), F13
 	WORD $0x4f8de0cc // sdot v12.4s, v6.16b, v13.4b[0]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22453,12 +22546,12 @@ label3:
 	FMOVQ 224(R6), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
-	FMOVQ 144(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 144(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22467,11 +22560,11 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4faae0c9 // sdot v9.4s, v6.16b, v10.4b[1]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22480,22 +22573,22 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fade0cc // sdot v12.4s, v6.16b, v13.4b[1]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4faee0cf // sdot v15.4s, v6.16b, v14.4b[1]
-	FMOVQ 160(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 160(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22504,11 +22597,11 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8ae8c9 // sdot v9.4s, v6.16b, v10.4b[2]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22517,22 +22610,22 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8de8cc // sdot v12.4s, v6.16b, v13.4b[2]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8ee8cf // sdot v15.4s, v6.16b, v14.4b[2]
-	FMOVQ 176(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 176(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22543,11 +22636,11 @@ label3:
 	WORD $0x4faae8c9 // sdot v9.4s, v6.16b, v10.4b[3]
 	WORD $0x4eb69d29 // mul v9.4s, v9.4s, v22.4s
 	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22558,22 +22651,22 @@ label3:
 	WORD $0x4fade8cc // sdot v12.4s, v6.16b, v13.4b[3]
 	WORD $0x4eb69d8c // mul v12.4s, v12.4s, v22.4s
 	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4faee8cf // sdot v15.4s, v6.16b, v14.4b[3]
-	FMOVQ 192(R13), F3
-	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	FMOVQ 192(R13), F2
+	WORD $0x6f180444 // ushr v4.8h, v2.8h, #8
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22583,11 +22676,11 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fa7e0cf // sdot v15.4s, v6.16b, v7.4b[1]
-	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c42 // mul v2.8h, v2.8h, v17.8h
 	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
-	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	WORD $0x6f180445 // ushr v5.8h, v2.8h, #8
 	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
@@ -22598,24 +22691,24 @@ label3:
 	WORD $0x4fa7e8cf // sdot v15.4s, v6.16b, v7.4b[3]
 	WORD $0x4eb69def // mul v15.4s, v15.4s, v22.4s
 	WORD $0x4eaf8508 // add v8.4s, v8.4s, v15.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
 	MOVHU 52(R1), R20
-	VMOV R20, V3.H[0]
+	VMOV R20, V2.H[0]
 	MOVHU 52(R2), R20
-	VMOV R20, V3.H[1]
+	VMOV R20, V2.H[1]
 	MOVHU 52(R3), R20
-	VMOV R20, V3.H[2]
+	VMOV R20, V2.H[2]
 	MOVHU 52(R4), R20
-	VMOV R20, V3.H[3]
-	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	WORD $0x6e39dc64 // fmul v4.4s, v3.4s, v25.4s
+	VMOV R20, V2.H[3]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x6e39dc44 // fmul v4.4s, v2.4s, v25.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6ea0f85f // fneg v31.4s, v2.4s
-	WORD $0x4e23cd1f // fmla v31.4s, v8.4s, v3.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
+	WORD $0x4e22cd1f // fmla v31.4s, v8.4s, v2.4s
 	WORD $0x4ebf1fe8 // orr v8.16b, v31.16b, v31.16b
 	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
 	ADD $54, R1
@@ -22625,19 +22718,22 @@ label3:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -22660,13 +22756,13 @@ TEXT ·sdotPackTQ20(SB), NOSPLIT, $0-32
 	PCALIGN $32
 label1:
 	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
-	FMOVQ F1, 1152(R5)
+	FMOVQ F1, 2304(R5)
 	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
-	FMOVQ F1, 1168(R5)
+	FMOVQ F1, 2336(R5)
 	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
-	FMOVQ F1, 1184(R5)
+	FMOVQ F1, 2368(R5)
 	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
-	FMOVQ F1, 1200(R5)
+	FMOVQ F1, 2400(R5)
 	FMOVQ 0(R1), F1
 	FMOVQ 0(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -22683,58 +22779,58 @@ label1:
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F2, 0(R5)
 	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
-	FMOVQ F2, 128(R5)
+	FMOVQ F2, 256(R5)
 	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
-	FMOVQ F2, 16(R5)
-	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
 	FMOVQ F2, 32(R5)
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
+	FMOVQ F2, 64(R5)
 	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
-	FMOVQ F2, 48(R5)
+	FMOVQ F2, 96(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 320(R2), PLDL1KEEP
-	FMOVQ F2, 144(R5)
+	FMOVQ F2, 288(R5)
 	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
-	FMOVQ F2, 272(R5)
+	FMOVQ F2, 544(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 160(R5)
+	FMOVQ F2, 320(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 176(R5)
+	FMOVQ F2, 352(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 192(R5)
+	FMOVQ F2, 384(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 320(R3), PLDL1KEEP
-	FMOVQ F2, 288(R5)
+	FMOVQ F2, 576(R5)
 	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
-	FMOVQ F2, 416(R5)
+	FMOVQ F2, 832(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 304(R5)
+	FMOVQ F2, 608(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 320(R5)
+	FMOVQ F2, 640(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 336(R5)
+	FMOVQ F2, 672(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 320(R4), PLDL1KEEP
-	FMOVQ F2, 432(R5)
+	FMOVQ F2, 864(R5)
 	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
-	FMOVQ F2, 560(R5)
+	FMOVQ F2, 1120(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 448(R5)
+	FMOVQ F2, 896(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 464(R5)
+	FMOVQ F2, 928(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 480(R5)
+	FMOVQ F2, 960(R5)
 	FMOVQ 16(R1), F1
 	FMOVQ 16(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -22749,52 +22845,52 @@ label1:
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
 	PRFM 384(R1), PLDL1KEEP
-	FMOVQ F2, 64(R5)
+	FMOVQ F2, 128(R5)
 	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
-	FMOVQ F2, 80(R5)
+	FMOVQ F2, 160(R5)
 	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
-	FMOVQ F2, 96(R5)
+	FMOVQ F2, 192(R5)
 	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
-	FMOVQ F2, 112(R5)
+	FMOVQ F2, 224(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 384(R2), PLDL1KEEP
-	FMOVQ F2, 208(R5)
+	FMOVQ F2, 416(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 224(R5)
+	FMOVQ F2, 448(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 240(R5)
+	FMOVQ F2, 480(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 256(R5)
+	FMOVQ F2, 512(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 384(R3), PLDL1KEEP
-	FMOVQ F2, 352(R5)
+	FMOVQ F2, 704(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 368(R5)
+	FMOVQ F2, 736(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 384(R5)
+	FMOVQ F2, 768(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 400(R5)
+	FMOVQ F2, 800(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 384(R4), PLDL1KEEP
-	FMOVQ F2, 496(R5)
+	FMOVQ F2, 992(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 512(R5)
+	FMOVQ F2, 1024(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 528(R5)
+	FMOVQ F2, 1056(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 544(R5)
+	FMOVQ F2, 1088(R5)
 	FMOVQ 32(R1), F1
 	FMOVQ 32(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -22808,57 +22904,57 @@ label1:
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
-	FMOVQ F2, 576(R5)
+	FMOVQ F2, 1152(R5)
 	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
-	FMOVQ F2, 704(R5)
+	FMOVQ F2, 1408(R5)
 	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
-	FMOVQ F2, 592(R5)
+	FMOVQ F2, 1184(R5)
 	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
-	FMOVQ F2, 608(R5)
+	FMOVQ F2, 1216(R5)
 	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
-	FMOVQ F2, 624(R5)
+	FMOVQ F2, 1248(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 720(R5)
+	FMOVQ F2, 1440(R5)
 	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
-	FMOVQ F2, 848(R5)
+	FMOVQ F2, 1696(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 736(R5)
+	FMOVQ F2, 1472(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 752(R5)
+	FMOVQ F2, 1504(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 768(R5)
+	FMOVQ F2, 1536(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 864(R5)
+	FMOVQ F2, 1728(R5)
 	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
-	FMOVQ F2, 992(R5)
+	FMOVQ F2, 1984(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 880(R5)
+	FMOVQ F2, 1760(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 896(R5)
+	FMOVQ F2, 1792(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 912(R5)
+	FMOVQ F2, 1824(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1008(R5)
+	FMOVQ F2, 2016(R5)
 	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
-	FMOVQ F2, 1136(R5)
+	FMOVQ F2, 2272(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1024(R5)
+	FMOVQ F2, 2048(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1040(R5)
+	FMOVQ F2, 2080(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1056(R5)
+	FMOVQ F2, 2112(R5)
 	FMOVQ 48(R1), F1
 	FMOVQ 48(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -22872,49 +22968,49 @@ label1:
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
-	FMOVQ F2, 640(R5)
+	FMOVQ F2, 1280(R5)
 	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
-	FMOVQ F2, 656(R5)
+	FMOVQ F2, 1312(R5)
 	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
-	FMOVQ F2, 672(R5)
+	FMOVQ F2, 1344(R5)
 	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
-	FMOVQ F2, 688(R5)
+	FMOVQ F2, 1376(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 784(R5)
+	FMOVQ F2, 1568(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 800(R5)
+	FMOVQ F2, 1600(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 816(R5)
+	FMOVQ F2, 1632(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 832(R5)
+	FMOVQ F2, 1664(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 928(R5)
+	FMOVQ F2, 1856(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 944(R5)
+	FMOVQ F2, 1888(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 960(R5)
+	FMOVQ F2, 1920(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 976(R5)
+	FMOVQ F2, 1952(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1072(R5)
+	FMOVQ F2, 2144(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1088(R5)
+	FMOVQ F2, 2176(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1104(R5)
+	FMOVQ F2, 2208(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1120(R5)
+	FMOVQ F2, 2240(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 64(R1), R20
 	VMOV R20, V1.H[0]
@@ -22926,8 +23022,8 @@ label1:
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	WORD $0x6e2adc22 // fmul v2.4s, v1.4s, v10.4s
-	FMOVQ F1, 1216(R5)
-	FMOVQ F2, 1232(R5)
+	FMOVQ F1, 2432(R5)
+	FMOVQ F2, 2464(R5)
 	ADD $66, R1
 	ADD $66, R2
 	ADD $66, R3
@@ -22937,67 +23033,67 @@ label1:
 	BGT label1
 	RET
 
-// func sdotVectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorTQ20(SB), NOSPLIT, $0-56
+// func sdotVectorTQ20x1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorTQ20x1(SB), NOSPLIT, $0-64
 	MOVD $constants<>(SB), R19
 	FMOVQ 16(R19), F14
 	FMOVQ 272(R19), F15
 	FMOVQ 768(R19), F16
 	FMOVQ 32(R19), F17
 	FMOVQ 848(R19), F18
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb11e20 // orr v0.16b, v17.16b, v17.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	WORD $0x4eb01e02 // orr v2.16b, v16.16b, v16.16b
 	FMOVS 288(R6), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
-	WORD $0x0e63c05f // smull v31.4s, v2.4h, v3.4h
-	WORD $0x4e63c042 // smull2 v2.4s, v2.8h, v3.8h
-	WORD $0x4ea2bfe2 // addp v2.4s, v31.4s, v2.4s
-	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
+	WORD $0x0e62c07f // smull v31.4s, v3.4h, v2.4h
+	WORD $0x4e62c063 // smull2 v3.4s, v3.8h, v2.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4eb01e02 // orr v2.16b, v16.16b, v16.16b
 	FMOVS 292(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4eb01e02 // orr v2.16b, v16.16b, v16.16b
 	FMOVS 296(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4eb01e02 // orr v2.16b, v16.16b, v16.16b
 	FMOVS 300(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 0(R1), F3
+	WORD $0x0e62c09f // smull v31.4s, v4.4h, v2.4h
+	WORD $0x4e62c084 // smull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 0(R1), F2
 	FMOVQ 0(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 0(R3), F4
 	FMOVQ 0(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e2e1cc4 // and v4.16b, v6.16b, v14.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
@@ -23007,7 +23103,7 @@ label2:
 	WORD $0x4fa8e089 // sdot v9.4s, v4.16b, v8.4b[1]
 	WORD $0x4e2e1ce4 // and v4.16b, v7.16b, v14.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
+	WORD $0x4e2e1c44 // and v4.16b, v2.16b, v14.16b
 	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
@@ -23021,7 +23117,7 @@ label2:
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
+	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
@@ -23036,7 +23132,7 @@ label2:
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88b // sdot v11.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88b // sdot v11.4s, v4.16b, v8.4b[3]
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
@@ -23051,21 +23147,21 @@ label2:
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88c // sdot v12.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
+	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88c // sdot v12.4s, v4.16b, v8.4b[3]
-	FMOVQ 16(R1), F3
+	FMOVQ 16(R1), F2
 	FMOVQ 16(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 16(R3), F4
 	FMOVQ 16(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e2e1cc4 // and v4.16b, v6.16b, v14.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ 16(R6), F8
@@ -23074,7 +23170,7 @@ label2:
 	WORD $0x4fa8e089 // sdot v9.4s, v4.16b, v8.4b[1]
 	WORD $0x4e2e1ce4 // and v4.16b, v7.16b, v14.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
+	WORD $0x4e2e1c44 // and v4.16b, v2.16b, v14.16b
 	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
 	WORD $0x4eaf9d29 // mul v9.4s, v9.4s, v15.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
@@ -23088,7 +23184,7 @@ label2:
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
+	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	WORD $0x4eaf9d4a // mul v10.4s, v10.4s, v15.4s
@@ -23104,7 +23200,7 @@ label2:
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88b // sdot v11.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88b // sdot v11.4s, v4.16b, v8.4b[3]
 	WORD $0x4eaf9d6b // mul v11.4s, v11.4s, v15.4s
@@ -23120,23 +23216,23 @@ label2:
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88c // sdot v12.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
+	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88c // sdot v12.4s, v4.16b, v8.4b[3]
 	WORD $0x4eaf9d8c // mul v12.4s, v12.4s, v15.4s
 	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
-	FMOVQ 32(R1), F3
+	FMOVQ 32(R1), F2
 	FMOVQ 32(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 32(R3), F4
 	FMOVQ 32(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e2e1cc4 // and v4.16b, v6.16b, v14.16b
 	FMOVQ 128(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -23145,7 +23241,7 @@ label2:
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x4e2e1ce4 // and v4.16b, v7.16b, v14.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
+	WORD $0x4e2e1c44 // and v4.16b, v2.16b, v14.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
@@ -23158,7 +23254,7 @@ label2:
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88b // sdot v11.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
+	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88b // sdot v11.4s, v4.16b, v8.4b[3]
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
@@ -23172,7 +23268,7 @@ label2:
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88c // sdot v12.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88c // sdot v12.4s, v4.16b, v8.4b[3]
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
@@ -23186,21 +23282,21 @@ label2:
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88d // sdot v13.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
+	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88d // sdot v13.4s, v4.16b, v8.4b[3]
-	FMOVQ 48(R1), F3
+	FMOVQ 48(R1), F2
 	FMOVQ 48(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R3), F4
 	FMOVQ 48(R4), F6
 	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
 	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
+	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
 	WORD $0x4e2e1cc4 // and v4.16b, v6.16b, v14.16b
 	FMOVQ 144(R6), F8
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -23208,7 +23304,7 @@ label2:
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x4e2e1ce4 // and v4.16b, v7.16b, v14.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
+	WORD $0x4e2e1c44 // and v4.16b, v2.16b, v14.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	WORD $0x4eaf9d4a // mul v10.4s, v10.4s, v15.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
@@ -23222,7 +23318,7 @@ label2:
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88b // sdot v11.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
+	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88b // sdot v11.4s, v4.16b, v8.4b[3]
 	WORD $0x4eaf9d6b // mul v11.4s, v11.4s, v15.4s
@@ -23237,7 +23333,7 @@ label2:
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88c // sdot v12.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88c // sdot v12.4s, v4.16b, v8.4b[3]
 	WORD $0x4eaf9d8c // mul v12.4s, v12.4s, v15.4s
@@ -23252,29 +23348,29 @@ label2:
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88d // sdot v13.4s, v4.16b, v8.4b[2]
-	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
+	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88d // sdot v13.4s, v4.16b, v8.4b[3]
 	WORD $0x4eaf9dad // mul v13.4s, v13.4s, v15.4s
 	WORD $0x4ead8529 // add v9.4s, v9.4s, v13.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
 	MOVHU 64(R1), R20
-	VMOV R20, V3.H[0]
+	VMOV R20, V2.H[0]
 	MOVHU 64(R2), R20
-	VMOV R20, V3.H[1]
+	VMOV R20, V2.H[1]
 	MOVHU 64(R3), R20
-	VMOV R20, V3.H[2]
+	VMOV R20, V2.H[2]
 	MOVHU 64(R4), R20
-	VMOV R20, V3.H[3]
-	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	WORD $0x6e32dc64 // fmul v4.4s, v3.4s, v18.4s
+	VMOV R20, V2.H[3]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x6e32dc44 // fmul v4.4s, v2.4s, v18.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6ea0f85f // fneg v31.4s, v2.4s
-	WORD $0x4e23cd3f // fmla v31.4s, v9.4s, v3.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
+	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cca1 // fmla v1.4s, v5.4s, v9.4s
 	ADD $66, R1
@@ -23284,19 +23380,22 @@ label2:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -23360,7 +23459,7 @@ label2:
 	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e7384c6 // add v6.8h, v6.8h, v19.8h
 	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	FMOVQ F2, 1152(R5)
+	FMOVQ F2, 2304(R5)
 	WORD $0x4e341c84 // and v4.16b, v4.16b, v20.16b
 	WORD $0x4e150082 // tbl v2.16b, {v4.16b}, v21.16b
 	WORD $0x4f2a5446 // shl v6.4s, v2.4s, #10
@@ -23412,7 +23511,7 @@ label2:
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	WORD $0x4e738484 // add v4.8h, v4.8h, v19.8h
 	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
-	FMOVQ F2, 1168(R5)
+	FMOVQ F2, 2336(R5)
 	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
 	WORD $0x4e150062 // tbl v2.16b, {v3.16b}, v21.16b
 	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
@@ -23452,7 +23551,7 @@ label2:
 	WORD $0x4e2c1c63 // and v3.16b, v3.16b, v12.16b
 	WORD $0x4e738463 // add v3.8h, v3.8h, v19.8h
 	WORD $0x4e639c42 // mul v2.8h, v2.8h, v3.8h
-	FMOVQ F2, 1184(R5)
+	FMOVQ F2, 2368(R5)
 	WORD $0x4e341ca5 // and v5.16b, v5.16b, v20.16b
 	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
 	WORD $0x4f2a5443 // shl v3.4s, v2.4s, #10
@@ -23504,7 +23603,7 @@ label2:
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	WORD $0x4e738484 // add v4.8h, v4.8h, v19.8h
 	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
-	FMOVQ F2, 1200(R5)
+	FMOVQ F2, 2400(R5)
 	WORD $0x4e341c21 // and v1.16b, v1.16b, v20.16b
 	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
 	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
@@ -23568,13 +23667,13 @@ label3:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ F4, 0(R5)
 	FMOVQ 48(R7), F4
-	FMOVQ F4, 128(R5)
-	FMOVQ F2, 16(R5)
+	FMOVQ F4, 256(R5)
+	FMOVQ F2, 32(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
+	FMOVQ F2, 64(R5)
+	FMOVQ F3, 96(R5)
 	MOVHU 16(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F2
@@ -23602,20 +23701,20 @@ label3:
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ F4, 64(R5)
-	FMOVQ F2, 80(R5)
+	FMOVQ F4, 128(R5)
+	FMOVQ F2, 160(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 96(R5)
-	FMOVQ F3, 112(R5)
+	FMOVQ F2, 192(R5)
+	FMOVQ F3, 224(R5)
 	ADD $64, R7
-	ADD $144, R5
+	ADD $288, R5
 	MOVD 512(R13), R20
 	SUBS $1, R20
 	MOVD R20, 512(R13)
 	BGT label3
-	ADD $-1152, R5
+	ADD $-2304, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -23628,8 +23727,8 @@ label3:
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	WORD $0x6e38dc21 // fmul v1.4s, v1.4s, v24.4s
 	WORD $0x6e39dc22 // fmul v2.4s, v1.4s, v25.4s
-	FMOVQ F1, 1216(R5)
-	FMOVQ F2, 1232(R5)
+	FMOVQ F1, 2432(R5)
+	FMOVQ F2, 2464(R5)
 	ADD $50, R1
 	ADD $50, R2
 	ADD $50, R3
@@ -23639,8 +23738,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotVectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorIQ1S(SB), $544-56
+// func sdotVectorIQ1Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorIQ1Sx1(SB), $544-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 976(R19), F13
@@ -23658,18 +23757,18 @@ TEXT ·sdotVectorIQ1S(SB), $544-56
 	FMOVQ 32(R19), F25
 	FMOVQ 1008(R19), F26
 	FMOVQ 1024(R19), F27
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb91f20 // orr v0.16b, v25.16b, v25.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $1, R7
@@ -23705,195 +23804,195 @@ label3:
 	WORD $0x4e679c63 // mul v3.8h, v3.8h, v7.8h
 	FMOVS 288(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c07f // smull v31.4s, v3.4h, v8.4h
-	WORD $0x4e68c063 // smull2 v3.4s, v3.8h, v8.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x0e63c11f // smull v31.4s, v8.4h, v3.4h
+	WORD $0x4e63c108 // smull2 v8.4s, v8.8h, v3.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
 	WORD $0x4e361ca5 // and v5.16b, v5.16b, v22.16b
-	WORD $0x4e1700a7 // tbl v7.16b, {v5.16b}, v23.16b
-	WORD $0x4f2a54e8 // shl v8.4s, v7.4s, #10
-	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
-	WORD $0x4e2f1ce7 // and v7.16b, v7.16b, v15.16b
-	WORD $0x4f2554e8 // shl v8.4s, v7.4s, #5
-	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
-	WORD $0x4e301ce7 // and v7.16b, v7.16b, v16.16b
-	FMOVQ 2(R1), F8
+	WORD $0x4e1700a3 // tbl v3.16b, {v5.16b}, v23.16b
+	WORD $0x4f2a5467 // shl v7.4s, v3.4s, #10
+	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
+	WORD $0x4e2f1c63 // and v3.16b, v3.16b, v15.16b
+	WORD $0x4f255467 // shl v7.4s, v3.4s, #5
+	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
+	FMOVQ 2(R1), F7
 	FMOVQ 2(R2), F9
-	WORD $0x4e89390a // zip1 v10.4s, v8.4s, v9.4s
-	WORD $0x4e897908 // zip2 v8.4s, v8.4s, v9.4s
+	WORD $0x4e8938ea // zip1 v10.4s, v7.4s, v9.4s
+	WORD $0x4e8978e7 // zip2 v7.4s, v7.4s, v9.4s
 	FMOVQ 2(R3), F9
 	FMOVQ 2(R4), F11
 	WORD $0x4e8b392c // zip1 v12.4s, v9.4s, v11.4s
 	WORD $0x4e8b7929 // zip2 v9.4s, v9.4s, v11.4s
 	WORD $0x4ecc394b // zip1 v11.2d, v10.2d, v12.2d
 	WORD $0x4ecc794a // zip2 v10.2d, v10.2d, v12.2d
-	WORD $0x4ec9390c // zip1 v12.2d, v8.2d, v9.2d
-	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
+	WORD $0x4ec938ec // zip1 v12.2d, v7.2d, v9.2d
+	WORD $0x4ec978e7 // zip2 v7.2d, v7.2d, v9.2d
 	WORD $0x4e0d016b // tbl v11.16b, {v11.16b}, v13.16b
-	WORD $0x4e0d00e7 // tbl v7.16b, {v7.16b}, v13.16b
-	WORD $0x4e073969 // zip1 v9.16b, v11.16b, v7.16b
-	WORD $0x4e07796b // zip2 v11.16b, v11.16b, v7.16b
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
+	WORD $0x4e033969 // zip1 v9.16b, v11.16b, v3.16b
+	WORD $0x4e03796b // zip2 v11.16b, v11.16b, v3.16b
 	FMOVQ F9, 0(R13)
 	FMOVQ F11, 16(R13)
-	WORD $0x4e1800a7 // tbl v7.16b, {v5.16b}, v24.16b
-	WORD $0x4f2a54e9 // shl v9.4s, v7.4s, #10
-	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
-	WORD $0x4e2f1ce7 // and v7.16b, v7.16b, v15.16b
-	WORD $0x4f2554e9 // shl v9.4s, v7.4s, #5
-	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
-	WORD $0x4e301ce7 // and v7.16b, v7.16b, v16.16b
+	WORD $0x4e1800a3 // tbl v3.16b, {v5.16b}, v24.16b
+	WORD $0x4f2a5469 // shl v9.4s, v3.4s, #10
+	WORD $0x4ea91c63 // orr v3.16b, v3.16b, v9.16b
+	WORD $0x4e2f1c63 // and v3.16b, v3.16b, v15.16b
+	WORD $0x4f255469 // shl v9.4s, v3.4s, #5
+	WORD $0x4ea91c63 // orr v3.16b, v3.16b, v9.16b
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
 	WORD $0x4e0d014a // tbl v10.16b, {v10.16b}, v13.16b
-	WORD $0x4e0d00e7 // tbl v7.16b, {v7.16b}, v13.16b
-	WORD $0x4e073949 // zip1 v9.16b, v10.16b, v7.16b
-	WORD $0x4e07794a // zip2 v10.16b, v10.16b, v7.16b
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
+	WORD $0x4e033949 // zip1 v9.16b, v10.16b, v3.16b
+	WORD $0x4e03794a // zip2 v10.16b, v10.16b, v3.16b
 	FMOVQ F9, 64(R13)
 	FMOVQ F10, 80(R13)
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
-	WORD $0x4e6e9ca5 // mul v5.8h, v5.8h, v14.8h
-	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
-	WORD $0x6f120487 // ushr v7.8h, v4.8h, #14
-	WORD $0x4e1100a9 // tbl v9.16b, {v5.16b}, v17.16b
+	WORD $0x4e140083 // tbl v3.16b, {v4.16b}, v20.16b
+	WORD $0x4e6e9c63 // mul v3.8h, v3.8h, v14.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	WORD $0x4eb31c63 // orr v3.16b, v3.16b, v19.16b
+	WORD $0x6f120485 // ushr v5.8h, v4.8h, #14
+	WORD $0x4e110069 // tbl v9.16b, {v3.16b}, v17.16b
 	FMOVQ F9, 176(R13)
-	WORD $0x4e1200a9 // tbl v9.16b, {v5.16b}, v18.16b
+	WORD $0x4e120069 // tbl v9.16b, {v3.16b}, v18.16b
 	FMOVQ F9, 240(R13)
-	WORD $0x4e2e1ce7 // and v7.16b, v7.16b, v14.16b
-	WORD $0x4e7584e7 // add v7.8h, v7.8h, v21.8h
-	WORD $0x4e679ca5 // mul v5.8h, v5.8h, v7.8h
-	FMOVS 292(R6), F9
-	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	WORD $0x0e69c0bf // smull v31.4s, v5.4h, v9.4h
-	WORD $0x4e69c0a5 // smull2 v5.4s, v5.8h, v9.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	WORD $0x4e361c84 // and v4.16b, v4.16b, v22.16b
-	WORD $0x4e170085 // tbl v5.16b, {v4.16b}, v23.16b
-	WORD $0x4f2a54a7 // shl v7.4s, v5.4s, #10
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e2f1ca5 // and v5.16b, v5.16b, v15.16b
-	WORD $0x4f2554a7 // shl v7.4s, v5.4s, #5
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e301ca5 // and v5.16b, v5.16b, v16.16b
-	WORD $0x4e0d018c // tbl v12.16b, {v12.16b}, v13.16b
-	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
-	WORD $0x4e053987 // zip1 v7.16b, v12.16b, v5.16b
-	WORD $0x4e05798c // zip2 v12.16b, v12.16b, v5.16b
-	FMOVQ F7, 128(R13)
-	FMOVQ F12, 144(R13)
-	WORD $0x4e180085 // tbl v5.16b, {v4.16b}, v24.16b
-	WORD $0x4f2a54a7 // shl v7.4s, v5.4s, #10
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e2f1ca5 // and v5.16b, v5.16b, v15.16b
-	WORD $0x4f2554a7 // shl v7.4s, v5.4s, #5
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e301ca5 // and v5.16b, v5.16b, v16.16b
-	WORD $0x4e0d0108 // tbl v8.16b, {v8.16b}, v13.16b
-	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
-	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
-	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
-	FMOVQ F7, 192(R13)
-	FMOVQ F8, 208(R13)
-	WORD $0x4e1400c4 // tbl v4.16b, {v6.16b}, v20.16b
-	WORD $0x4e6e9c84 // mul v4.8h, v4.8h, v14.8h
-	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
-	WORD $0x4eb31c84 // orr v4.16b, v4.16b, v19.16b
-	WORD $0x6f1204c5 // ushr v5.8h, v6.8h, #14
-	WORD $0x4e110087 // tbl v7.16b, {v4.16b}, v17.16b
-	FMOVQ F7, 304(R13)
-	WORD $0x4e120087 // tbl v7.16b, {v4.16b}, v18.16b
-	FMOVQ F7, 368(R13)
 	WORD $0x4e2e1ca5 // and v5.16b, v5.16b, v14.16b
 	WORD $0x4e7584a5 // add v5.8h, v5.8h, v21.8h
-	WORD $0x4e659c84 // mul v4.8h, v4.8h, v5.8h
-	FMOVS 296(R6), F7
-	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	WORD $0x0e67c09f // smull v31.4s, v4.4h, v7.4h
-	WORD $0x4e67c084 // smull2 v4.4s, v4.8h, v7.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4e659c63 // mul v3.8h, v3.8h, v5.8h
+	FMOVS 292(R6), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x0e63c13f // smull v31.4s, v9.4h, v3.4h
+	WORD $0x4e63c129 // smull2 v9.4s, v9.8h, v3.8h
+	WORD $0x4ea9bfe9 // addp v9.4s, v31.4s, v9.4s
+	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	WORD $0x4e361c84 // and v4.16b, v4.16b, v22.16b
+	WORD $0x4e170083 // tbl v3.16b, {v4.16b}, v23.16b
+	WORD $0x4f2a5465 // shl v5.4s, v3.4s, #10
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e2f1c63 // and v3.16b, v3.16b, v15.16b
+	WORD $0x4f255465 // shl v5.4s, v3.4s, #5
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
+	WORD $0x4e0d018c // tbl v12.16b, {v12.16b}, v13.16b
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
+	WORD $0x4e033985 // zip1 v5.16b, v12.16b, v3.16b
+	WORD $0x4e03798c // zip2 v12.16b, v12.16b, v3.16b
+	FMOVQ F5, 128(R13)
+	FMOVQ F12, 144(R13)
+	WORD $0x4e180083 // tbl v3.16b, {v4.16b}, v24.16b
+	WORD $0x4f2a5465 // shl v5.4s, v3.4s, #10
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e2f1c63 // and v3.16b, v3.16b, v15.16b
+	WORD $0x4f255465 // shl v5.4s, v3.4s, #5
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
+	WORD $0x4e0d00e7 // tbl v7.16b, {v7.16b}, v13.16b
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
+	WORD $0x4e0338e5 // zip1 v5.16b, v7.16b, v3.16b
+	WORD $0x4e0378e7 // zip2 v7.16b, v7.16b, v3.16b
+	FMOVQ F5, 192(R13)
+	FMOVQ F7, 208(R13)
+	WORD $0x4e1400c3 // tbl v3.16b, {v6.16b}, v20.16b
+	WORD $0x4e6e9c63 // mul v3.8h, v3.8h, v14.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	WORD $0x4eb31c63 // orr v3.16b, v3.16b, v19.16b
+	WORD $0x6f1204c4 // ushr v4.8h, v6.8h, #14
+	WORD $0x4e110065 // tbl v5.16b, {v3.16b}, v17.16b
+	FMOVQ F5, 304(R13)
+	WORD $0x4e120065 // tbl v5.16b, {v3.16b}, v18.16b
+	FMOVQ F5, 368(R13)
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
+	WORD $0x4e758484 // add v4.8h, v4.8h, v21.8h
+	WORD $0x4e649c63 // mul v3.8h, v3.8h, v4.8h
+	FMOVS 296(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58508 // add v8.4s, v8.4s, v5.4s
 	WORD $0x4e361cc6 // and v6.16b, v6.16b, v22.16b
-	WORD $0x4e1700c4 // tbl v4.16b, {v6.16b}, v23.16b
-	WORD $0x4f2a5485 // shl v5.4s, v4.4s, #10
-	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
-	WORD $0x4f255485 // shl v5.4s, v4.4s, #5
-	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x4e301c84 // and v4.16b, v4.16b, v16.16b
-	FMOVQ 18(R1), F5
-	FMOVQ 18(R2), F7
-	WORD $0x4e8738a8 // zip1 v8.4s, v5.4s, v7.4s
-	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
-	FMOVQ 18(R3), F7
+	WORD $0x4e1700c3 // tbl v3.16b, {v6.16b}, v23.16b
+	WORD $0x4f2a5464 // shl v4.4s, v3.4s, #10
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e2f1c63 // and v3.16b, v3.16b, v15.16b
+	WORD $0x4f255464 // shl v4.4s, v3.4s, #5
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
+	FMOVQ 18(R1), F4
+	FMOVQ 18(R2), F5
+	WORD $0x4e853887 // zip1 v7.4s, v4.4s, v5.4s
+	WORD $0x4e857884 // zip2 v4.4s, v4.4s, v5.4s
+	FMOVQ 18(R3), F5
 	FMOVQ 18(R4), F9
-	WORD $0x4e8938ea // zip1 v10.4s, v7.4s, v9.4s
-	WORD $0x4e8978e7 // zip2 v7.4s, v7.4s, v9.4s
-	WORD $0x4eca3909 // zip1 v9.2d, v8.2d, v10.2d
-	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
-	WORD $0x4ec738aa // zip1 v10.2d, v5.2d, v7.2d
-	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4e8938aa // zip1 v10.4s, v5.4s, v9.4s
+	WORD $0x4e8978a5 // zip2 v5.4s, v5.4s, v9.4s
+	WORD $0x4eca38e9 // zip1 v9.2d, v7.2d, v10.2d
+	WORD $0x4eca78e7 // zip2 v7.2d, v7.2d, v10.2d
+	WORD $0x4ec5388a // zip1 v10.2d, v4.2d, v5.2d
+	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
 	WORD $0x4e0d0129 // tbl v9.16b, {v9.16b}, v13.16b
-	WORD $0x4e0d0084 // tbl v4.16b, {v4.16b}, v13.16b
-	WORD $0x4e043927 // zip1 v7.16b, v9.16b, v4.16b
-	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
-	FMOVQ F7, 256(R13)
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
+	WORD $0x4e033925 // zip1 v5.16b, v9.16b, v3.16b
+	WORD $0x4e037929 // zip2 v9.16b, v9.16b, v3.16b
+	FMOVQ F5, 256(R13)
 	FMOVQ F9, 272(R13)
-	WORD $0x4e1800c4 // tbl v4.16b, {v6.16b}, v24.16b
-	WORD $0x4f2a5487 // shl v7.4s, v4.4s, #10
-	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
-	WORD $0x4f255487 // shl v7.4s, v4.4s, #5
-	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	WORD $0x4e301c84 // and v4.16b, v4.16b, v16.16b
-	WORD $0x4e0d0108 // tbl v8.16b, {v8.16b}, v13.16b
-	WORD $0x4e0d0084 // tbl v4.16b, {v4.16b}, v13.16b
-	WORD $0x4e043907 // zip1 v7.16b, v8.16b, v4.16b
-	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
-	FMOVQ F7, 320(R13)
-	FMOVQ F8, 336(R13)
-	WORD $0x4e140044 // tbl v4.16b, {v2.16b}, v20.16b
-	WORD $0x4e6e9c84 // mul v4.8h, v4.8h, v14.8h
-	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
-	WORD $0x4eb31c84 // orr v4.16b, v4.16b, v19.16b
-	WORD $0x6f120446 // ushr v6.8h, v2.8h, #14
-	WORD $0x4e110087 // tbl v7.16b, {v4.16b}, v17.16b
-	FMOVQ F7, 432(R13)
-	WORD $0x4e120087 // tbl v7.16b, {v4.16b}, v18.16b
-	FMOVQ F7, 496(R13)
-	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
-	WORD $0x4e7584c6 // add v6.8h, v6.8h, v21.8h
-	WORD $0x4e669c84 // mul v4.8h, v4.8h, v6.8h
-	FMOVS 300(R6), F7
-	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	WORD $0x0e67c09f // smull v31.4s, v4.4h, v7.4h
-	WORD $0x4e67c084 // smull2 v4.4s, v4.8h, v7.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4e1800c3 // tbl v3.16b, {v6.16b}, v24.16b
+	WORD $0x4f2a5465 // shl v5.4s, v3.4s, #10
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e2f1c63 // and v3.16b, v3.16b, v15.16b
+	WORD $0x4f255465 // shl v5.4s, v3.4s, #5
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
+	WORD $0x4e0d00e7 // tbl v7.16b, {v7.16b}, v13.16b
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
+	WORD $0x4e0338e5 // zip1 v5.16b, v7.16b, v3.16b
+	WORD $0x4e0378e7 // zip2 v7.16b, v7.16b, v3.16b
+	FMOVQ F5, 320(R13)
+	FMOVQ F7, 336(R13)
+	WORD $0x4e140043 // tbl v3.16b, {v2.16b}, v20.16b
+	WORD $0x4e6e9c63 // mul v3.8h, v3.8h, v14.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	WORD $0x4eb31c63 // orr v3.16b, v3.16b, v19.16b
+	WORD $0x6f120445 // ushr v5.8h, v2.8h, #14
+	WORD $0x4e110066 // tbl v6.16b, {v3.16b}, v17.16b
+	FMOVQ F6, 432(R13)
+	WORD $0x4e120066 // tbl v6.16b, {v3.16b}, v18.16b
+	FMOVQ F6, 496(R13)
+	WORD $0x4e2e1ca5 // and v5.16b, v5.16b, v14.16b
+	WORD $0x4e7584a5 // add v5.8h, v5.8h, v21.8h
+	WORD $0x4e659c63 // mul v3.8h, v3.8h, v5.8h
+	FMOVS 300(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x0e63c0df // smull v31.4s, v6.4h, v3.4h
+	WORD $0x4e63c0c6 // smull2 v6.4s, v6.8h, v3.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	WORD $0x4ea68508 // add v8.4s, v8.4s, v6.4s
 	WORD $0x4e361c42 // and v2.16b, v2.16b, v22.16b
-	WORD $0x4e170044 // tbl v4.16b, {v2.16b}, v23.16b
-	WORD $0x4f2a5486 // shl v6.4s, v4.4s, #10
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
-	WORD $0x4f255486 // shl v6.4s, v4.4s, #5
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e301c84 // and v4.16b, v4.16b, v16.16b
+	WORD $0x4e170043 // tbl v3.16b, {v2.16b}, v23.16b
+	WORD $0x4f2a5465 // shl v5.4s, v3.4s, #10
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e2f1c63 // and v3.16b, v3.16b, v15.16b
+	WORD $0x4f255465 // shl v5.4s, v3.4s, #5
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
 	WORD $0x4e0d014a // tbl v10.16b, {v10.16b}, v13.16b
-	WORD $0x4e0d0084 // tbl v4.16b, {v4.16b}, v13.16b
-	WORD $0x4e043946 // zip1 v6.16b, v10.16b, v4.16b
-	WORD $0x4e04794a // zip2 v10.16b, v10.16b, v4.16b
-	FMOVQ F6, 384(R13)
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
+	WORD $0x4e033945 // zip1 v5.16b, v10.16b, v3.16b
+	WORD $0x4e03794a // zip2 v10.16b, v10.16b, v3.16b
+	FMOVQ F5, 384(R13)
 	FMOVQ F10, 400(R13)
-	WORD $0x4e180044 // tbl v4.16b, {v2.16b}, v24.16b
-	WORD $0x4f2a5486 // shl v6.4s, v4.4s, #10
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
-	WORD $0x4f255486 // shl v6.4s, v4.4s, #5
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e301c84 // and v4.16b, v4.16b, v16.16b
-	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
+	WORD $0x4e180043 // tbl v3.16b, {v2.16b}, v24.16b
+	WORD $0x4f2a5465 // shl v5.4s, v3.4s, #10
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e2f1c63 // and v3.16b, v3.16b, v15.16b
+	WORD $0x4f255465 // shl v5.4s, v3.4s, #5
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
 	WORD $0x4e0d0084 // tbl v4.16b, {v4.16b}, v13.16b
-	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
-	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
-	FMOVQ F6, 448(R13)
-	FMOVQ F5, 464(R13)
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
+	WORD $0x4e033885 // zip1 v5.16b, v4.16b, v3.16b
+	WORD $0x4e037884 // zip2 v4.16b, v4.16b, v3.16b
+	FMOVQ F5, 448(R13)
+	FMOVQ F4, 464(R13)
 	MOVD $·gridIQ1S+0(SB), R9
 	ADD $0, R13, R8
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -23901,78 +24000,78 @@ label3:
 	MOVD R20, 512(R13)
 	PCALIGN $32
 label4:
-	FMOVQ 32(R8), F4
+	FMOVQ 32(R8), F3
 	MOVHU 0(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F5
+	FMOVS 0(R20), F4
 	MOVHU 2(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[1]
+	VLD1 0(R20), V4.S[1]
 	MOVHU 4(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[2]
+	VLD1 0(R20), V4.S[2]
 	MOVHU 6(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[3]
+	VLD1 0(R20), V4.S[3]
 	MOVHU 8(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F6
+	FMOVS 0(R20), F5
 	MOVHU 10(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V6.S[1]
+	VLD1 0(R20), V5.S[1]
 	MOVHU 12(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V6.S[2]
+	VLD1 0(R20), V5.S[2]
 	MOVHU 14(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V6.S[3]
-	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	VLD1 0(R20), V5.S[3]
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 0(R6), F7
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x4f87e0c9 // sdot v9.4s, v6.16b, v7.4b[0]
+	WORD $0x4fa7e089 // sdot v9.4s, v4.16b, v7.4b[1]
+	WORD $0x4e201ca4 // and v4.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 0(R6), F8
-	WORD $0x6f00e409 // movi v9.2d, #0
-	WORD $0x4f88e0e9 // sdot v9.4s, v7.16b, v8.4b[0]
-	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
-	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4f88e8a9 // sdot v9.4s, v5.16b, v8.4b[2]
-	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
+	WORD $0x4f87e889 // sdot v9.4s, v4.16b, v7.4b[2]
+	WORD $0x4fa7e8a9 // sdot v9.4s, v5.16b, v7.4b[3]
 	MOVHU 16(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F5
+	FMOVS 0(R20), F4
 	MOVHU 18(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[1]
+	VLD1 0(R20), V4.S[1]
 	MOVHU 20(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[2]
+	VLD1 0(R20), V4.S[2]
 	MOVHU 22(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[3]
+	VLD1 0(R20), V4.S[3]
 	MOVHU 24(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F6
+	FMOVS 0(R20), F5
 	MOVHU 26(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V6.S[1]
+	VLD1 0(R20), V5.S[1]
 	MOVHU 28(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V6.S[2]
+	VLD1 0(R20), V5.S[2]
 	MOVHU 30(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V6.S[3]
-	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	VLD1 0(R20), V5.S[3]
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 16(R6), F7
+	WORD $0x4f87e0c9 // sdot v9.4s, v6.16b, v7.4b[0]
+	WORD $0x4fa7e089 // sdot v9.4s, v4.16b, v7.4b[1]
+	WORD $0x4e201ca4 // and v4.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 16(R6), F8
-	WORD $0x4f88e0e9 // sdot v9.4s, v7.16b, v8.4b[0]
-	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
-	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4f88e8a9 // sdot v9.4s, v5.16b, v8.4b[2]
-	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
+	WORD $0x4f87e889 // sdot v9.4s, v4.16b, v7.4b[2]
+	WORD $0x4fa7e8a9 // sdot v9.4s, v5.16b, v7.4b[3]
 	FMOVQ 48(R8), F30
 	WORD $0x4ebe9d29 // mul v9.4s, v9.4s, v30.4s
 	WORD $0x4ea98442 // add v2.4s, v2.4s, v9.4s
@@ -23983,27 +24082,27 @@ label4:
 	MOVD R20, 512(R13)
 	BGT label4
 	ADD $-256, R6
-	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
 	MOVHU 0(R1), R20
-	VMOV R20, V4.H[0]
+	VMOV R20, V3.H[0]
 	MOVHU 0(R2), R20
-	VMOV R20, V4.H[1]
+	VMOV R20, V3.H[1]
 	MOVHU 0(R3), R20
-	VMOV R20, V4.H[2]
+	VMOV R20, V3.H[2]
 	MOVHU 0(R4), R20
-	VMOV R20, V4.H[3]
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x6e3adc84 // fmul v4.4s, v4.4s, v26.4s
-	WORD $0x6e3bdc85 // fmul v5.4s, v4.4s, v27.4s
-	FMOVS 304(R6), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	VMOV R20, V3.H[3]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x6e3adc63 // fmul v3.4s, v3.4s, v26.4s
+	WORD $0x6e3bdc64 // fmul v4.4s, v3.4s, v27.4s
+	FMOVS 304(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
-	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
-	WORD $0x4e24cc5f // fmla v31.4s, v2.4s, v4.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	WORD $0x6ea0f91f // fneg v31.4s, v8.4s
+	WORD $0x4e23cc5f // fmla v31.4s, v2.4s, v3.4s
 	WORD $0x4ebf1fe2 // orr v2.16b, v31.16b, v31.16b
-	WORD $0x4e22ccc1 // fmla v1.4s, v6.4s, v2.4s
+	WORD $0x4e22cca1 // fmla v1.4s, v5.4s, v2.4s
 	ADD $50, R1
 	ADD $50, R2
 	ADD $50, R3
@@ -24011,19 +24110,22 @@ label4:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -24088,7 +24190,7 @@ label2:
 	FMOVQ F4, 48(R13)
 	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 64(R13)
-	FMOVQ F3, 1280(R5)
+	FMOVQ F3, 2560(R5)
 	WORD $0x4e1700c3 // tbl v3.16b, {v6.16b}, v23.16b
 	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
@@ -24097,7 +24199,7 @@ label2:
 	FMOVQ F4, 128(R13)
 	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 144(R13)
-	FMOVQ F3, 1296(R5)
+	FMOVQ F3, 2592(R5)
 	WORD $0x4e1a00c3 // tbl v3.16b, {v6.16b}, v26.16b
 	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
@@ -24106,7 +24208,7 @@ label2:
 	FMOVQ F4, 208(R13)
 	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 224(R13)
-	FMOVQ F3, 1312(R5)
+	FMOVQ F3, 2624(R5)
 	WORD $0x4e1a00c3 // tbl v3.16b, {v6.16b}, v26.16b
 	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
@@ -24115,7 +24217,7 @@ label2:
 	FMOVQ F4, 288(R13)
 	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 304(R13)
-	FMOVQ F3, 1328(R5)
+	FMOVQ F3, 2656(R5)
 	WORD $0x6f1404c6 // ushr v6.8h, v6.8h, #12
 	WORD $0x4ea61c21 // orr v1.16b, v1.16b, v6.16b
 	WORD $0x4e170043 // tbl v3.16b, {v2.16b}, v23.16b
@@ -24126,7 +24228,7 @@ label2:
 	FMOVQ F4, 368(R13)
 	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 384(R13)
-	FMOVQ F3, 1344(R5)
+	FMOVQ F3, 2688(R5)
 	WORD $0x4e170043 // tbl v3.16b, {v2.16b}, v23.16b
 	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
@@ -24135,7 +24237,7 @@ label2:
 	FMOVQ F4, 448(R13)
 	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 464(R13)
-	FMOVQ F3, 1360(R5)
+	FMOVQ F3, 2720(R5)
 	WORD $0x4e1a0043 // tbl v3.16b, {v2.16b}, v26.16b
 	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
@@ -24144,7 +24246,7 @@ label2:
 	FMOVQ F4, 528(R13)
 	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 544(R13)
-	FMOVQ F3, 1376(R5)
+	FMOVQ F3, 2752(R5)
 	WORD $0x4e1a0043 // tbl v3.16b, {v2.16b}, v26.16b
 	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
@@ -24153,7 +24255,7 @@ label2:
 	FMOVQ F4, 608(R13)
 	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 624(R13)
-	FMOVQ F3, 1392(R5)
+	FMOVQ F3, 2784(R5)
 	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
 	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
@@ -24347,15 +24449,15 @@ label3:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ F4, 0(R5)
 	FMOVQ 48(R7), F4
-	FMOVQ F4, 64(R5)
-	FMOVQ F2, 16(R5)
+	FMOVQ F4, 128(R5)
+	FMOVQ F2, 32(R5)
 	WORD $0x4e0e0022 // tbl v2.16b, {v1.16b}, v14.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
+	FMOVQ F2, 64(R5)
+	FMOVQ F3, 96(R5)
 	MOVHU 16(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F2
@@ -24385,24 +24487,24 @@ label3:
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ F4, 80(R5)
+	FMOVQ F4, 160(R5)
 	FMOVQ 64(R7), F4
-	FMOVQ F4, 144(R5)
-	FMOVQ F2, 96(R5)
+	FMOVQ F4, 288(R5)
+	FMOVQ F2, 192(R5)
 	WORD $0x4e0f0022 // tbl v2.16b, {v1.16b}, v15.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 112(R5)
-	FMOVQ F3, 128(R5)
+	FMOVQ F2, 224(R5)
+	FMOVQ F3, 256(R5)
 	ADD $80, R7
-	ADD $160, R5
+	ADD $320, R5
 	MOVD 656(R13), R20
 	SUBS $1, R20
 	MOVD R20, 656(R13)
 	BGT label3
-	ADD $-1280, R5
+	ADD $-2560, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 640(R13), R20
 	VMOV R20, V1.H[0]
@@ -24416,8 +24518,8 @@ label3:
 	WORD $0x6e3cdc21 // fmul v1.4s, v1.4s, v28.4s
 	FMOVQ 1136(R19), F30
 	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
-	FMOVQ F1, 1408(R5)
-	FMOVQ F2, 1424(R5)
+	FMOVQ F1, 2816(R5)
+	FMOVQ F2, 2848(R5)
 	ADD $56, R1
 	ADD $56, R2
 	ADD $56, R3
@@ -24427,8 +24529,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotVectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorIQ1M(SB), $688-56
+// func sdotVectorIQ1Mx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorIQ1Mx1(SB), $688-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 976(R19), F13
@@ -24448,18 +24550,18 @@ TEXT ·sdotVectorIQ1M(SB), $688-56
 	FMOVQ 1072(R19), F27
 	FMOVQ 1088(R19), F28
 	FMOVQ 32(R19), F29
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	TST $1, R7
@@ -24492,127 +24594,127 @@ label3:
 	FMOVQ F5, 64(R13)
 	FMOVS 256(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4e1900e5 // tbl v5.16b, {v7.16b}, v25.16b
-	WORD $0x4e7b9ca5 // mul v5.8h, v5.8h, v27.8h
-	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb41ca5 // orr v5.16b, v5.16b, v20.16b
-	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
+	WORD $0x0e64c0bf // smull v31.4s, v5.4h, v4.4h
+	WORD $0x4e64c0a5 // smull2 v5.4s, v5.8h, v4.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4e1900e4 // tbl v4.16b, {v7.16b}, v25.16b
+	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
+	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120086 // tbl v6.16b, {v4.16b}, v18.16b
 	FMOVQ F6, 128(R13)
-	WORD $0x4e1300a6 // tbl v6.16b, {v5.16b}, v19.16b
+	WORD $0x4e130086 // tbl v6.16b, {v4.16b}, v19.16b
 	FMOVQ F6, 144(R13)
 	FMOVS 260(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
-	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x4e1c00e5 // tbl v5.16b, {v7.16b}, v28.16b
-	WORD $0x4e7a9ca5 // mul v5.8h, v5.8h, v26.8h
-	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb41ca5 // orr v5.16b, v5.16b, v20.16b
-	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
+	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
+	WORD $0x4e64c0c6 // smull2 v6.4s, v6.8h, v4.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x4e1c00e4 // tbl v4.16b, {v7.16b}, v28.16b
+	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
+	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120086 // tbl v6.16b, {v4.16b}, v18.16b
 	FMOVQ F6, 208(R13)
-	WORD $0x4e1300a6 // tbl v6.16b, {v5.16b}, v19.16b
+	WORD $0x4e130086 // tbl v6.16b, {v4.16b}, v19.16b
 	FMOVQ F6, 224(R13)
 	FMOVS 264(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
-	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x4e1c00e5 // tbl v5.16b, {v7.16b}, v28.16b
-	WORD $0x4e7b9ca5 // mul v5.8h, v5.8h, v27.8h
-	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb41ca5 // orr v5.16b, v5.16b, v20.16b
-	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
+	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
+	WORD $0x4e64c0c6 // smull2 v6.4s, v6.8h, v4.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x4e1c00e4 // tbl v4.16b, {v7.16b}, v28.16b
+	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
+	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120086 // tbl v6.16b, {v4.16b}, v18.16b
 	FMOVQ F6, 288(R13)
-	WORD $0x4e1300a6 // tbl v6.16b, {v5.16b}, v19.16b
+	WORD $0x4e130086 // tbl v6.16b, {v4.16b}, v19.16b
 	FMOVQ F6, 304(R13)
 	FMOVS 268(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
-	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
+	WORD $0x4e64c0c6 // smull2 v6.4s, v6.8h, v4.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
 	WORD $0x6f1404e7 // ushr v7.8h, v7.8h, #12
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	WORD $0x4e190065 // tbl v5.16b, {v3.16b}, v25.16b
-	WORD $0x4e7a9ca5 // mul v5.8h, v5.8h, v26.8h
-	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb41ca5 // orr v5.16b, v5.16b, v20.16b
-	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
+	WORD $0x4e190064 // tbl v4.16b, {v3.16b}, v25.16b
+	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
+	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120086 // tbl v6.16b, {v4.16b}, v18.16b
 	FMOVQ F6, 368(R13)
-	WORD $0x4e1300a6 // tbl v6.16b, {v5.16b}, v19.16b
+	WORD $0x4e130086 // tbl v6.16b, {v4.16b}, v19.16b
 	FMOVQ F6, 384(R13)
 	FMOVS 272(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
-	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x4e190065 // tbl v5.16b, {v3.16b}, v25.16b
-	WORD $0x4e7b9ca5 // mul v5.8h, v5.8h, v27.8h
-	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb41ca5 // orr v5.16b, v5.16b, v20.16b
-	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
+	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
+	WORD $0x4e64c0c6 // smull2 v6.4s, v6.8h, v4.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x4e190064 // tbl v4.16b, {v3.16b}, v25.16b
+	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
+	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120086 // tbl v6.16b, {v4.16b}, v18.16b
 	FMOVQ F6, 448(R13)
-	WORD $0x4e1300a6 // tbl v6.16b, {v5.16b}, v19.16b
+	WORD $0x4e130086 // tbl v6.16b, {v4.16b}, v19.16b
 	FMOVQ F6, 464(R13)
 	FMOVS 276(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
-	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x4e1c0065 // tbl v5.16b, {v3.16b}, v28.16b
-	WORD $0x4e7a9ca5 // mul v5.8h, v5.8h, v26.8h
-	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb41ca5 // orr v5.16b, v5.16b, v20.16b
-	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
+	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
+	WORD $0x4e64c0c6 // smull2 v6.4s, v6.8h, v4.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x4e1c0064 // tbl v4.16b, {v3.16b}, v28.16b
+	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
+	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120086 // tbl v6.16b, {v4.16b}, v18.16b
 	FMOVQ F6, 528(R13)
-	WORD $0x4e1300a6 // tbl v6.16b, {v5.16b}, v19.16b
+	WORD $0x4e130086 // tbl v6.16b, {v4.16b}, v19.16b
 	FMOVQ F6, 544(R13)
 	FMOVS 280(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
-	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x4e1c0065 // tbl v5.16b, {v3.16b}, v28.16b
-	WORD $0x4e7b9ca5 // mul v5.8h, v5.8h, v27.8h
-	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb41ca5 // orr v5.16b, v5.16b, v20.16b
-	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
+	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
+	WORD $0x4e64c0c6 // smull2 v6.4s, v6.8h, v4.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x4e1c0064 // tbl v4.16b, {v3.16b}, v28.16b
+	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
+	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120086 // tbl v6.16b, {v4.16b}, v18.16b
 	FMOVQ F6, 608(R13)
-	WORD $0x4e1300a6 // tbl v6.16b, {v5.16b}, v19.16b
+	WORD $0x4e130086 // tbl v6.16b, {v4.16b}, v19.16b
 	FMOVQ F6, 624(R13)
 	FMOVS 284(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
-	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
+	WORD $0x4e64c0c6 // smull2 v6.4s, v6.8h, v4.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
 	WORD $0x4f185463 // shl v3.8h, v3.8h, #8
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	WORD $0x6f340443 // ushr v3.4s, v2.4s, #12
 	FMOVQ 1104(R19), F30
-	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
-	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 640(R13)
 	FMOVQ 32(R1), F2
 	FMOVQ 32(R2), F3
-	WORD $0x4e833845 // zip1 v5.4s, v2.4s, v3.4s
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 32(R3), F3
 	FMOVQ 32(R4), F6
 	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
 	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
-	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
 	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x4e1700c3 // tbl v3.16b, {v6.16b}, v23.16b
@@ -24655,7 +24757,7 @@ label3:
 	WORD $0x4e03794a // zip2 v10.16b, v10.16b, v3.16b
 	FMOVQ F9, 80(R13)
 	FMOVQ F10, 96(R13)
-	WORD $0x4e1700a3 // tbl v3.16b, {v5.16b}, v23.16b
+	WORD $0x4e170083 // tbl v3.16b, {v4.16b}, v23.16b
 	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -24669,7 +24771,7 @@ label3:
 	WORD $0x4e03798c // zip2 v12.16b, v12.16b, v3.16b
 	FMOVQ F6, 160(R13)
 	FMOVQ F12, 176(R13)
-	WORD $0x4e1800a3 // tbl v3.16b, {v5.16b}, v24.16b
+	WORD $0x4e180083 // tbl v3.16b, {v4.16b}, v24.16b
 	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -24684,25 +24786,25 @@ label3:
 	FMOVQ F6, 240(R13)
 	FMOVQ F8, 256(R13)
 	WORD $0x4e1700e3 // tbl v3.16b, {v7.16b}, v23.16b
-	WORD $0x4f245465 // shl v5.4s, v3.4s, #4
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4f245464 // shl v4.4s, v3.4s, #4
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb61ec5 // orr v5.16b, v22.16b, v22.16b
-	WORD $0x4e0300a5 // tbl v5.16b, {v5.16b}, v3.16b
-	FMOVQ F5, 352(R13)
+	WORD $0x4eb61ec4 // orr v4.16b, v22.16b, v22.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 352(R13)
 	WORD $0x4e351c63 // and v3.16b, v3.16b, v21.16b
-	FMOVQ 16(R1), F5
+	FMOVQ 16(R1), F4
 	FMOVQ 16(R2), F6
-	WORD $0x4e8638a8 // zip1 v8.4s, v5.4s, v6.4s
-	WORD $0x4e8678a5 // zip2 v5.4s, v5.4s, v6.4s
+	WORD $0x4e863888 // zip1 v8.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
 	FMOVQ 16(R3), F6
 	FMOVQ 16(R4), F9
 	WORD $0x4e8938ca // zip1 v10.4s, v6.4s, v9.4s
 	WORD $0x4e8978c6 // zip2 v6.4s, v6.4s, v9.4s
 	WORD $0x4eca3909 // zip1 v9.2d, v8.2d, v10.2d
 	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
-	WORD $0x4ec638aa // zip1 v10.2d, v5.2d, v6.2d
-	WORD $0x4ec678a5 // zip2 v5.2d, v5.2d, v6.2d
+	WORD $0x4ec6388a // zip1 v10.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4e0d0129 // tbl v9.16b, {v9.16b}, v13.16b
 	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
 	WORD $0x4e033926 // zip1 v6.16b, v9.16b, v3.16b
@@ -24745,12 +24847,12 @@ label3:
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	FMOVQ F6, 592(R13)
 	WORD $0x4e351c63 // and v3.16b, v3.16b, v21.16b
-	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
+	WORD $0x4e0d0084 // tbl v4.16b, {v4.16b}, v13.16b
 	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
-	WORD $0x4e0338a6 // zip1 v6.16b, v5.16b, v3.16b
-	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
+	WORD $0x4e033886 // zip1 v6.16b, v4.16b, v3.16b
+	WORD $0x4e037884 // zip2 v4.16b, v4.16b, v3.16b
 	FMOVQ F6, 560(R13)
-	FMOVQ F5, 576(R13)
+	FMOVQ F4, 576(R13)
 	MOVD $·gridIQ1S+0(SB), R9
 	ADD $0, R13, R8
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -24761,16 +24863,16 @@ label4:
 	FMOVQ 32(R8), F3
 	MOVHU 0(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F5
+	FMOVS 0(R20), F4
 	MOVHU 2(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[1]
+	VLD1 0(R20), V4.S[1]
 	MOVHU 4(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[2]
+	VLD1 0(R20), V4.S[2]
 	MOVHU 6(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[3]
+	VLD1 0(R20), V4.S[3]
 	MOVHU 8(R8), R10
 	ADD R10<<2, R9, R20
 	FMOVS 0(R20), F6
@@ -24784,36 +24886,36 @@ label4:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V6.S[3]
 	WORD $0x4e0e0067 // tbl v7.16b, {v3.16b}, v14.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	WORD $0x4e201c87 // and v7.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e0e9 // sdot v9.4s, v7.16b, v8.4b[0]
-	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
-	WORD $0x4e100065 // tbl v5.16b, {v3.16b}, v16.16b
-	WORD $0x4ea51cc6 // orr v6.16b, v6.16b, v5.16b
-	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
+	WORD $0x4fa8e089 // sdot v9.4s, v4.16b, v8.4b[1]
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4f88e8a9 // sdot v9.4s, v5.16b, v8.4b[2]
+	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
 	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
 	FMOVQ 48(R8), F30
 	WORD $0x4ebe9d29 // mul v9.4s, v9.4s, v30.4s
 	WORD $0x4ea98442 // add v2.4s, v2.4s, v9.4s
 	MOVHU 16(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F5
+	FMOVS 0(R20), F4
 	MOVHU 18(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[1]
+	VLD1 0(R20), V4.S[1]
 	MOVHU 20(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[2]
+	VLD1 0(R20), V4.S[2]
 	MOVHU 22(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V5.S[3]
+	VLD1 0(R20), V4.S[3]
 	MOVHU 24(R8), R10
 	ADD R10<<2, R9, R20
 	FMOVS 0(R20), F6
@@ -24827,20 +24929,20 @@ label4:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V6.S[3]
 	WORD $0x4e0f0067 // tbl v7.16b, {v3.16b}, v15.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	WORD $0x4e201c87 // and v7.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 16(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e0e9 // sdot v9.4s, v7.16b, v8.4b[0]
-	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
-	WORD $0x4e110065 // tbl v5.16b, {v3.16b}, v17.16b
-	WORD $0x4ea51cc6 // orr v6.16b, v6.16b, v5.16b
-	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
+	WORD $0x4fa8e089 // sdot v9.4s, v4.16b, v8.4b[1]
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4f88e8a9 // sdot v9.4s, v5.16b, v8.4b[2]
+	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
 	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
 	FMOVQ 64(R8), F30
 	WORD $0x4ebe9d29 // mul v9.4s, v9.4s, v30.4s
@@ -24865,13 +24967,13 @@ label4:
 	FMOVQ 1008(R19), F30
 	WORD $0x6e3edc63 // fmul v3.4s, v3.4s, v30.4s
 	FMOVQ 1136(R19), F30
-	WORD $0x6e3edc65 // fmul v5.4s, v3.4s, v30.4s
+	WORD $0x6e3edc64 // fmul v4.4s, v3.4s, v30.4s
 	FMOVS 304(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
-	WORD $0x6ea0f89f // fneg v31.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
 	WORD $0x4e23cc5f // fmla v31.4s, v2.4s, v3.4s
 	WORD $0x4ebf1fe2 // orr v2.16b, v31.16b, v31.16b
 	WORD $0x4e22ccc1 // fmla v1.4s, v6.4s, v2.4s
@@ -24882,19 +24984,22 @@ label4:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -24984,7 +25089,7 @@ label1:
 	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
 	FMOVQ F4, 112(R13)
 	PRFM 384(R3), PLDL1KEEP
-	FMOVQ F3, 1152(R5)
+	FMOVQ F3, 2304(R5)
 	WORD $0x4e301c22 // and v2.16b, v1.16b, v16.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
 	WORD $0x4e311c23 // and v3.16b, v1.16b, v17.16b
@@ -25043,7 +25148,7 @@ label1:
 	FMOVQ F4, 176(R13)
 	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
 	FMOVQ F4, 240(R13)
-	FMOVQ F3, 1168(R5)
+	FMOVQ F3, 2336(R5)
 	WORD $0x4e301c22 // and v2.16b, v1.16b, v16.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
 	WORD $0x4e311c23 // and v3.16b, v1.16b, v17.16b
@@ -25101,7 +25206,7 @@ label1:
 	FMOVQ F4, 304(R13)
 	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
 	FMOVQ F4, 368(R13)
-	FMOVQ F3, 1184(R5)
+	FMOVQ F3, 2368(R5)
 	WORD $0x4e301c22 // and v2.16b, v1.16b, v16.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
 	WORD $0x4e311c23 // and v3.16b, v1.16b, v17.16b
@@ -25159,7 +25264,7 @@ label1:
 	FMOVQ F4, 432(R13)
 	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
 	FMOVQ F4, 496(R13)
-	FMOVQ F3, 1200(R5)
+	FMOVQ F3, 2400(R5)
 	WORD $0x4e301c22 // and v2.16b, v1.16b, v16.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
 	WORD $0x4e311c23 // and v3.16b, v1.16b, v17.16b
@@ -25219,9 +25324,9 @@ label2:
 	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
 	FMOVQ F8, 0(R5)
 	FMOVQ 48(R7), F8
-	FMOVQ F8, 128(R5)
+	FMOVQ F8, 256(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 16(R5)
+	FMOVQ F6, 32(R5)
 	WORD $0x4e0b00a6 // tbl v6.16b, {v5.16b}, v11.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
@@ -25231,9 +25336,9 @@ label2:
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 32(R5)
+	FMOVQ F6, 64(R5)
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
-	FMOVQ F7, 48(R5)
+	FMOVQ F7, 96(R5)
 	MOVHU 16(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F6
@@ -25267,9 +25372,9 @@ label2:
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
-	FMOVQ F8, 64(R5)
+	FMOVQ F8, 128(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 80(R5)
+	FMOVQ F6, 160(R5)
 	WORD $0x4e0c00a6 // tbl v6.16b, {v5.16b}, v12.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
@@ -25279,16 +25384,16 @@ label2:
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 96(R5)
+	FMOVQ F6, 192(R5)
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
-	FMOVQ F7, 112(R5)
+	FMOVQ F7, 224(R5)
 	ADD $64, R7
-	ADD $144, R5
+	ADD $288, R5
 	MOVD 512(R13), R20
 	SUBS $1, R20
 	MOVD R20, 512(R13)
 	BGT label2
-	ADD $-1152, R5
+	ADD $-2304, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -25302,8 +25407,8 @@ label2:
 	WORD $0x6e3ddc21 // fmul v1.4s, v1.4s, v29.4s
 	FMOVQ 1344(R19), F30
 	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
-	FMOVQ F1, 1216(R5)
-	FMOVQ F2, 1232(R5)
+	FMOVQ F1, 2432(R5)
+	FMOVQ F2, 2464(R5)
 	ADD $66, R1
 	ADD $66, R2
 	ADD $66, R3
@@ -25313,8 +25418,8 @@ label2:
 	BGT label1
 	RET
 
-// func sdotVectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorIQ2XXS(SB), $544-56
+// func sdotVectorIQ2XXSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorIQ2XXSx1(SB), $544-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 80(R19), F14
@@ -25333,18 +25438,18 @@ TEXT ·sdotVectorIQ2XXS(SB), $544-56
 	FMOVQ 864(R19), F27
 	FMOVQ 1248(R19), F28
 	FMOVQ 32(R19), F29
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 2(R1), F2
@@ -25400,215 +25505,215 @@ label2:
 	PRFM 384(R3), PLDL1KEEP
 	FMOVS 288(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x0e64c0bf // smull v31.4s, v5.4h, v4.4h
+	WORD $0x4e64c0a5 // smull2 v5.4s, v5.8h, v4.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4e351c43 // and v3.16b, v2.16b, v21.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	WORD $0x4e361c45 // and v5.16b, v2.16b, v22.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e361c44 // and v4.16b, v2.16b, v22.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e371c62 // and v2.16b, v3.16b, v23.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb81f05 // orr v5.16b, v24.16b, v24.16b
-	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4eb81f04 // orr v4.16b, v24.16b, v24.16b
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	FMOVQ F3, 96(R13)
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ 18(R1), F2
 	FMOVQ 18(R2), F3
-	WORD $0x4e833845 // zip1 v5.4s, v2.4s, v3.4s
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 18(R3), F3
 	FMOVQ 18(R4), F6
 	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
 	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
-	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
 	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x4e1300c3 // tbl v3.16b, {v6.16b}, v19.16b
 	FMOVQ F3, 128(R13)
 	WORD $0x4e1400c3 // tbl v3.16b, {v6.16b}, v20.16b
 	FMOVQ F3, 144(R13)
-	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
-	WORD $0x4e351ca6 // and v6.16b, v5.16b, v21.16b
-	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	WORD $0x4e361ca8 // and v8.16b, v5.16b, v22.16b
+	WORD $0x6f300483 // ushr v3.4s, v4.4s, #16
+	WORD $0x4e351c86 // and v6.16b, v4.16b, v21.16b
+	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
+	WORD $0x4e361c88 // and v8.16b, v4.16b, v22.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	WORD $0x4e371cc5 // and v5.16b, v6.16b, v23.16b
-	WORD $0x4e6584c6 // add v6.8h, v6.8h, v5.8h
-	WORD $0x6f1c04c5 // ushr v5.8h, v6.8h, #4
-	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e371cc4 // and v4.16b, v6.16b, v23.16b
+	WORD $0x4e6484c6 // add v6.8h, v6.8h, v4.8h
+	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
+	WORD $0x6e261c84 // eor v4.16b, v4.16b, v6.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4eb81f08 // orr v8.16b, v24.16b, v24.16b
-	WORD $0x4e050108 // tbl v8.16b, {v8.16b}, v5.16b
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
 	FMOVQ F6, 160(R13)
-	WORD $0x4e1300e5 // tbl v5.16b, {v7.16b}, v19.16b
-	FMOVQ F5, 192(R13)
-	WORD $0x4e1400e5 // tbl v5.16b, {v7.16b}, v20.16b
-	FMOVQ F5, 208(R13)
-	WORD $0x4e3c1c45 // and v5.16b, v2.16b, v28.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4e1b0065 // tbl v5.16b, {v3.16b}, v27.16b
-	WORD $0x4e729ca5 // mul v5.8h, v5.8h, v18.8h
-	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
-	WORD $0x4eb21ca5 // orr v5.16b, v5.16b, v18.16b
-	WORD $0x4e1900a6 // tbl v6.16b, {v5.16b}, v25.16b
+	WORD $0x4e1300e4 // tbl v4.16b, {v7.16b}, v19.16b
+	FMOVQ F4, 192(R13)
+	WORD $0x4e1400e4 // tbl v4.16b, {v7.16b}, v20.16b
+	FMOVQ F4, 208(R13)
+	WORD $0x4e3c1c44 // and v4.16b, v2.16b, v28.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e1b0064 // tbl v4.16b, {v3.16b}, v27.16b
+	WORD $0x4e729c84 // mul v4.8h, v4.8h, v18.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	WORD $0x4eb21c84 // orr v4.16b, v4.16b, v18.16b
+	WORD $0x4e190086 // tbl v6.16b, {v4.16b}, v25.16b
 	FMOVQ F6, 176(R13)
-	WORD $0x4e1a00a6 // tbl v6.16b, {v5.16b}, v26.16b
+	WORD $0x4e1a0086 // tbl v6.16b, {v4.16b}, v26.16b
 	FMOVQ F6, 240(R13)
 	FMOVS 292(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
-	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
+	WORD $0x4e64c0c6 // smull2 v6.4s, v6.8h, v4.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
 	WORD $0x4e351c43 // and v3.16b, v2.16b, v21.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	WORD $0x4e361c45 // and v5.16b, v2.16b, v22.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e361c44 // and v4.16b, v2.16b, v22.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e371c62 // and v2.16b, v3.16b, v23.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb81f05 // orr v5.16b, v24.16b, v24.16b
-	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4eb81f04 // orr v4.16b, v24.16b, v24.16b
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	FMOVQ F3, 224(R13)
 	FMOVQ 34(R1), F2
 	FMOVQ 34(R2), F3
-	WORD $0x4e833845 // zip1 v5.4s, v2.4s, v3.4s
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 34(R3), F3
 	FMOVQ 34(R4), F6
 	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
 	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
-	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
 	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x4e1300c3 // tbl v3.16b, {v6.16b}, v19.16b
 	FMOVQ F3, 256(R13)
 	WORD $0x4e1400c3 // tbl v3.16b, {v6.16b}, v20.16b
 	FMOVQ F3, 272(R13)
-	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
-	WORD $0x4e351ca6 // and v6.16b, v5.16b, v21.16b
-	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	WORD $0x4e361ca8 // and v8.16b, v5.16b, v22.16b
+	WORD $0x6f300483 // ushr v3.4s, v4.4s, #16
+	WORD $0x4e351c86 // and v6.16b, v4.16b, v21.16b
+	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
+	WORD $0x4e361c88 // and v8.16b, v4.16b, v22.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	WORD $0x4e371cc5 // and v5.16b, v6.16b, v23.16b
-	WORD $0x4e6584c6 // add v6.8h, v6.8h, v5.8h
-	WORD $0x6f1c04c5 // ushr v5.8h, v6.8h, #4
-	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e371cc4 // and v4.16b, v6.16b, v23.16b
+	WORD $0x4e6484c6 // add v6.8h, v6.8h, v4.8h
+	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
+	WORD $0x6e261c84 // eor v4.16b, v4.16b, v6.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4eb81f08 // orr v8.16b, v24.16b, v24.16b
-	WORD $0x4e050108 // tbl v8.16b, {v8.16b}, v5.16b
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
 	FMOVQ F6, 288(R13)
-	WORD $0x4e1300e5 // tbl v5.16b, {v7.16b}, v19.16b
-	FMOVQ F5, 320(R13)
-	WORD $0x4e1400e5 // tbl v5.16b, {v7.16b}, v20.16b
-	FMOVQ F5, 336(R13)
-	WORD $0x4e3c1c45 // and v5.16b, v2.16b, v28.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4e1b0065 // tbl v5.16b, {v3.16b}, v27.16b
-	WORD $0x4e729ca5 // mul v5.8h, v5.8h, v18.8h
-	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
-	WORD $0x4eb21ca5 // orr v5.16b, v5.16b, v18.16b
-	WORD $0x4e1900a6 // tbl v6.16b, {v5.16b}, v25.16b
+	WORD $0x4e1300e4 // tbl v4.16b, {v7.16b}, v19.16b
+	FMOVQ F4, 320(R13)
+	WORD $0x4e1400e4 // tbl v4.16b, {v7.16b}, v20.16b
+	FMOVQ F4, 336(R13)
+	WORD $0x4e3c1c44 // and v4.16b, v2.16b, v28.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e1b0064 // tbl v4.16b, {v3.16b}, v27.16b
+	WORD $0x4e729c84 // mul v4.8h, v4.8h, v18.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	WORD $0x4eb21c84 // orr v4.16b, v4.16b, v18.16b
+	WORD $0x4e190086 // tbl v6.16b, {v4.16b}, v25.16b
 	FMOVQ F6, 304(R13)
-	WORD $0x4e1a00a6 // tbl v6.16b, {v5.16b}, v26.16b
+	WORD $0x4e1a0086 // tbl v6.16b, {v4.16b}, v26.16b
 	FMOVQ F6, 368(R13)
 	FMOVS 296(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
-	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
+	WORD $0x4e64c0c6 // smull2 v6.4s, v6.8h, v4.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
 	WORD $0x4e351c43 // and v3.16b, v2.16b, v21.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	WORD $0x4e361c45 // and v5.16b, v2.16b, v22.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e361c44 // and v4.16b, v2.16b, v22.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e371c62 // and v2.16b, v3.16b, v23.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb81f05 // orr v5.16b, v24.16b, v24.16b
-	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4eb81f04 // orr v4.16b, v24.16b, v24.16b
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	FMOVQ F3, 352(R13)
 	FMOVQ 50(R1), F2
 	FMOVQ 50(R2), F3
-	WORD $0x4e833845 // zip1 v5.4s, v2.4s, v3.4s
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 50(R3), F3
 	FMOVQ 50(R4), F6
 	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
 	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
-	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
 	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x4e1300c3 // tbl v3.16b, {v6.16b}, v19.16b
 	FMOVQ F3, 384(R13)
 	WORD $0x4e1400c3 // tbl v3.16b, {v6.16b}, v20.16b
 	FMOVQ F3, 400(R13)
-	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
-	WORD $0x4e351ca6 // and v6.16b, v5.16b, v21.16b
-	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	WORD $0x4e361ca8 // and v8.16b, v5.16b, v22.16b
+	WORD $0x6f300483 // ushr v3.4s, v4.4s, #16
+	WORD $0x4e351c86 // and v6.16b, v4.16b, v21.16b
+	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
+	WORD $0x4e361c88 // and v8.16b, v4.16b, v22.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	WORD $0x4e371cc5 // and v5.16b, v6.16b, v23.16b
-	WORD $0x4e6584c6 // add v6.8h, v6.8h, v5.8h
-	WORD $0x6f1c04c5 // ushr v5.8h, v6.8h, #4
-	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e371cc4 // and v4.16b, v6.16b, v23.16b
+	WORD $0x4e6484c6 // add v6.8h, v6.8h, v4.8h
+	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
+	WORD $0x6e261c84 // eor v4.16b, v4.16b, v6.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	WORD $0x4eb81f08 // orr v8.16b, v24.16b, v24.16b
-	WORD $0x4e050108 // tbl v8.16b, {v8.16b}, v5.16b
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
 	FMOVQ F6, 416(R13)
-	WORD $0x4e1300e5 // tbl v5.16b, {v7.16b}, v19.16b
-	FMOVQ F5, 448(R13)
-	WORD $0x4e1400e5 // tbl v5.16b, {v7.16b}, v20.16b
-	FMOVQ F5, 464(R13)
-	WORD $0x4e3c1c45 // and v5.16b, v2.16b, v28.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4e1b0065 // tbl v5.16b, {v3.16b}, v27.16b
-	WORD $0x4e729ca5 // mul v5.8h, v5.8h, v18.8h
-	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
-	WORD $0x4eb21ca5 // orr v5.16b, v5.16b, v18.16b
-	WORD $0x4e1900a6 // tbl v6.16b, {v5.16b}, v25.16b
+	WORD $0x4e1300e4 // tbl v4.16b, {v7.16b}, v19.16b
+	FMOVQ F4, 448(R13)
+	WORD $0x4e1400e4 // tbl v4.16b, {v7.16b}, v20.16b
+	FMOVQ F4, 464(R13)
+	WORD $0x4e3c1c44 // and v4.16b, v2.16b, v28.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e1b0064 // tbl v4.16b, {v3.16b}, v27.16b
+	WORD $0x4e729c84 // mul v4.8h, v4.8h, v18.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	WORD $0x4eb21c84 // orr v4.16b, v4.16b, v18.16b
+	WORD $0x4e190086 // tbl v6.16b, {v4.16b}, v25.16b
 	FMOVQ F6, 432(R13)
-	WORD $0x4e1a00a6 // tbl v6.16b, {v5.16b}, v26.16b
+	WORD $0x4e1a0086 // tbl v6.16b, {v4.16b}, v26.16b
 	FMOVQ F6, 496(R13)
 	FMOVS 300(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
-	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
+	WORD $0x4e64c0c6 // smull2 v6.4s, v6.8h, v4.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
 	WORD $0x4e351c43 // and v3.16b, v2.16b, v21.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	WORD $0x4e361c45 // and v5.16b, v2.16b, v22.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e361c44 // and v4.16b, v2.16b, v22.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4e371c62 // and v2.16b, v3.16b, v23.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb81f05 // orr v5.16b, v24.16b, v24.16b
-	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4eb81f04 // orr v4.16b, v24.16b, v24.16b
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	FMOVQ F3, 480(R13)
 	FMOVQ 1264(R19), F2
 	FMOVQ 1280(R19), F3
-	FMOVQ 1296(R19), F5
+	FMOVQ 1296(R19), F4
 	FMOVQ 1312(R19), F6
 	MOVD $·gridIQ2XXS+0(SB), R9
 	ADD $0, R13, R8
@@ -25643,7 +25748,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V10.S[3]
 	WORD $0x4e0e010b // tbl v11.16b, {v8.16b}, v14.16b
-	WORD $0x4e251d6b // and v11.16b, v11.16b, v5.16b
+	WORD $0x4e241d6b // and v11.16b, v11.16b, v4.16b
 	WORD $0x4ea6856b // add v11.4s, v11.4s, v6.4s
 	WORD $0x4e231d6b // and v11.16b, v11.16b, v3.16b
 	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
@@ -25657,7 +25762,7 @@ label3:
 	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
 	WORD $0x4face12d // sdot v13.4s, v9.16b, v12.4b[1]
 	WORD $0x4e100109 // tbl v9.16b, {v8.16b}, v16.16b
-	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e231d29 // and v9.16b, v9.16b, v3.16b
 	WORD $0x4ea91d4a // orr v10.16b, v10.16b, v9.16b
@@ -25693,7 +25798,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V10.S[3]
 	WORD $0x4e0f010b // tbl v11.16b, {v8.16b}, v15.16b
-	WORD $0x4e251d6b // and v11.16b, v11.16b, v5.16b
+	WORD $0x4e241d6b // and v11.16b, v11.16b, v4.16b
 	WORD $0x4ea6856b // add v11.4s, v11.4s, v6.4s
 	WORD $0x4e231d6b // and v11.16b, v11.16b, v3.16b
 	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
@@ -25706,7 +25811,7 @@ label3:
 	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
 	WORD $0x4face12d // sdot v13.4s, v9.16b, v12.4b[1]
 	WORD $0x4e110109 // tbl v9.16b, {v8.16b}, v17.16b
-	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e231d29 // and v9.16b, v9.16b, v3.16b
 	WORD $0x4ea91d4a // orr v10.16b, v10.16b, v9.16b
@@ -25741,15 +25846,15 @@ label3:
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
 	FMOVQ 1344(R19), F30
 	WORD $0x6e3edc43 // fmul v3.4s, v2.4s, v30.4s
-	FMOVS 304(R6), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	FMOVS 304(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
-	WORD $0x6ea0f89f // fneg v31.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
 	WORD $0x4e22ccff // fmla v31.4s, v7.4s, v2.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
-	WORD $0x4e27cca1 // fmla v1.4s, v5.4s, v7.4s
+	WORD $0x4e27cc81 // fmla v1.4s, v4.4s, v7.4s
 	ADD $66, R1
 	ADD $66, R2
 	ADD $66, R3
@@ -25757,19 +25862,22 @@ label3:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -26028,7 +26136,7 @@ label1:
 	FMOVQ F3, 48(R13)
 	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 64(R13)
-	FMOVQ F2, 1280(R5)
+	FMOVQ F2, 2560(R5)
 	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
 	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -26037,7 +26145,7 @@ label1:
 	FMOVQ F3, 128(R13)
 	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 144(R13)
-	FMOVQ F2, 1296(R5)
+	FMOVQ F2, 2592(R5)
 	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
 	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -26046,7 +26154,7 @@ label1:
 	FMOVQ F3, 208(R13)
 	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 224(R13)
-	FMOVQ F2, 1312(R5)
+	FMOVQ F2, 2624(R5)
 	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
 	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -26055,7 +26163,7 @@ label1:
 	FMOVQ F3, 288(R13)
 	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 304(R13)
-	FMOVQ F2, 1328(R5)
+	FMOVQ F2, 2656(R5)
 	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
 	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -26064,7 +26172,7 @@ label1:
 	FMOVQ F3, 368(R13)
 	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 384(R13)
-	FMOVQ F2, 1344(R5)
+	FMOVQ F2, 2688(R5)
 	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
 	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -26073,7 +26181,7 @@ label1:
 	FMOVQ F3, 448(R13)
 	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 464(R13)
-	FMOVQ F2, 1360(R5)
+	FMOVQ F2, 2720(R5)
 	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
 	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -26082,7 +26190,7 @@ label1:
 	FMOVQ F3, 528(R13)
 	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 544(R13)
-	FMOVQ F2, 1376(R5)
+	FMOVQ F2, 2752(R5)
 	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
 	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -26091,7 +26199,7 @@ label1:
 	FMOVQ F3, 608(R13)
 	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 624(R13)
-	FMOVQ F2, 1392(R5)
+	FMOVQ F2, 2784(R5)
 	WORD $0x4eba1f41 // orr v1.16b, v26.16b, v26.16b
 	WORD $0x4ebb1f62 // orr v2.16b, v27.16b, v27.16b
 	WORD $0x4ebc1f83 // orr v3.16b, v28.16b, v28.16b
@@ -26138,9 +26246,9 @@ label2:
 	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
 	FMOVQ F8, 0(R5)
 	FMOVQ 48(R7), F8
-	FMOVQ F8, 64(R5)
+	FMOVQ F8, 128(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 16(R5)
+	FMOVQ F6, 32(R5)
 	WORD $0x4e0d00a6 // tbl v6.16b, {v5.16b}, v13.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
@@ -26150,9 +26258,9 @@ label2:
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 32(R5)
+	FMOVQ F6, 64(R5)
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
-	FMOVQ F7, 48(R5)
+	FMOVQ F7, 96(R5)
 	MOVHU 16(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F6
@@ -26186,11 +26294,11 @@ label2:
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
-	FMOVQ F8, 80(R5)
+	FMOVQ F8, 160(R5)
 	FMOVQ 64(R7), F8
-	FMOVQ F8, 144(R5)
+	FMOVQ F8, 288(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 96(R5)
+	FMOVQ F6, 192(R5)
 	WORD $0x4e0e00a6 // tbl v6.16b, {v5.16b}, v14.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
@@ -26200,16 +26308,16 @@ label2:
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 112(R5)
+	FMOVQ F6, 224(R5)
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
-	FMOVQ F7, 128(R5)
+	FMOVQ F7, 256(R5)
 	ADD $80, R7
-	ADD $160, R5
+	ADD $320, R5
 	MOVD 640(R13), R20
 	SUBS $1, R20
 	MOVD R20, 640(R13)
 	BGT label2
-	ADD $-1280, R5
+	ADD $-2560, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -26224,8 +26332,8 @@ label2:
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ 1344(R19), F30
 	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
-	FMOVQ F1, 1408(R5)
-	FMOVQ F2, 1424(R5)
+	FMOVQ F1, 2816(R5)
+	FMOVQ F2, 2848(R5)
 	ADD $74, R1
 	ADD $74, R2
 	ADD $74, R3
@@ -26235,8 +26343,8 @@ label2:
 	BGT label1
 	RET
 
-// func sdotVectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorIQ2XS(SB), $672-56
+// func sdotVectorIQ2XSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorIQ2XSx1(SB), $672-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 1392(R19), F14
@@ -26255,18 +26363,18 @@ TEXT ·sdotVectorIQ2XS(SB), $672-56
 	FMOVQ 1088(R19), F27
 	FMOVQ 1424(R19), F28
 	FMOVQ 1440(R19), F29
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	FMOVQ 32(R19), F0
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 2(R1), F2
@@ -26491,109 +26599,109 @@ label2:
 	FMOVQ F4, 64(R13)
 	FMOVS 256(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4e1a00c4 // tbl v4.16b, {v6.16b}, v26.16b
-	WORD $0x4e7d9c84 // mul v4.8h, v4.8h, v29.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x0e63c09f // smull v31.4s, v4.4h, v3.4h
+	WORD $0x4e63c084 // smull2 v4.4s, v4.8h, v3.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4e1a00c3 // tbl v3.16b, {v6.16b}, v26.16b
+	WORD $0x4e7d9c63 // mul v3.8h, v3.8h, v29.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 128(R13)
-	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
+	WORD $0x4e150065 // tbl v5.16b, {v3.16b}, v21.16b
 	FMOVQ F5, 144(R13)
 	FMOVS 260(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1b00c4 // tbl v4.16b, {v6.16b}, v27.16b
-	WORD $0x4e7c9c84 // mul v4.8h, v4.8h, v28.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e1b00c3 // tbl v3.16b, {v6.16b}, v27.16b
+	WORD $0x4e7c9c63 // mul v3.8h, v3.8h, v28.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 208(R13)
-	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
+	WORD $0x4e150065 // tbl v5.16b, {v3.16b}, v21.16b
 	FMOVQ F5, 224(R13)
 	FMOVS 264(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1b00c4 // tbl v4.16b, {v6.16b}, v27.16b
-	WORD $0x4e7d9c84 // mul v4.8h, v4.8h, v29.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e1b00c3 // tbl v3.16b, {v6.16b}, v27.16b
+	WORD $0x4e7d9c63 // mul v3.8h, v3.8h, v29.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 288(R13)
-	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
+	WORD $0x4e150065 // tbl v5.16b, {v3.16b}, v21.16b
 	FMOVQ F5, 304(R13)
 	FMOVS 268(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1a0044 // tbl v4.16b, {v2.16b}, v26.16b
-	WORD $0x4e7c9c84 // mul v4.8h, v4.8h, v28.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e1a0043 // tbl v3.16b, {v2.16b}, v26.16b
+	WORD $0x4e7c9c63 // mul v3.8h, v3.8h, v28.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 368(R13)
-	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
+	WORD $0x4e150065 // tbl v5.16b, {v3.16b}, v21.16b
 	FMOVQ F5, 384(R13)
 	FMOVS 272(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1a0044 // tbl v4.16b, {v2.16b}, v26.16b
-	WORD $0x4e7d9c84 // mul v4.8h, v4.8h, v29.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e1a0043 // tbl v3.16b, {v2.16b}, v26.16b
+	WORD $0x4e7d9c63 // mul v3.8h, v3.8h, v29.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 448(R13)
-	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
+	WORD $0x4e150065 // tbl v5.16b, {v3.16b}, v21.16b
 	FMOVQ F5, 464(R13)
 	FMOVS 276(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1b0044 // tbl v4.16b, {v2.16b}, v27.16b
-	WORD $0x4e7c9c84 // mul v4.8h, v4.8h, v28.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e1b0043 // tbl v3.16b, {v2.16b}, v27.16b
+	WORD $0x4e7c9c63 // mul v3.8h, v3.8h, v28.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 528(R13)
-	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
+	WORD $0x4e150065 // tbl v5.16b, {v3.16b}, v21.16b
 	FMOVQ F5, 544(R13)
 	FMOVS 280(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1b0044 // tbl v4.16b, {v2.16b}, v27.16b
-	WORD $0x4e7d9c84 // mul v4.8h, v4.8h, v29.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e1b0043 // tbl v3.16b, {v2.16b}, v27.16b
+	WORD $0x4e7d9c63 // mul v3.8h, v3.8h, v29.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 608(R13)
-	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
+	WORD $0x4e150065 // tbl v5.16b, {v3.16b}, v21.16b
 	FMOVQ F5, 624(R13)
 	FMOVS 284(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
 	FMOVQ 1264(R19), F2
-	FMOVQ 1280(R19), F4
+	FMOVQ 1280(R19), F3
 	FMOVQ 1296(R19), F5
 	FMOVQ 1312(R19), F6
 	MOVD $·gridIQ2XS+0(SB), R9
@@ -26631,7 +26739,7 @@ label3:
 	WORD $0x4e10010b // tbl v11.16b, {v8.16b}, v16.16b
 	WORD $0x4e251d6b // and v11.16b, v11.16b, v5.16b
 	WORD $0x4ea6856b // add v11.4s, v11.4s, v6.4s
-	WORD $0x4e241d6b // and v11.16b, v11.16b, v4.16b
+	WORD $0x4e231d6b // and v11.16b, v11.16b, v3.16b
 	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
 	WORD $0x4e201d2b // and v11.16b, v9.16b, v0.16b
 	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
@@ -26645,7 +26753,7 @@ label3:
 	WORD $0x4e120109 // tbl v9.16b, {v8.16b}, v18.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
+	WORD $0x4e231d29 // and v9.16b, v9.16b, v3.16b
 	WORD $0x4ea91d4a // orr v10.16b, v10.16b, v9.16b
 	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
 	WORD $0x6f1c054a // ushr v10.8h, v10.8h, #4
@@ -26684,7 +26792,7 @@ label3:
 	WORD $0x4e11010b // tbl v11.16b, {v8.16b}, v17.16b
 	WORD $0x4e251d6b // and v11.16b, v11.16b, v5.16b
 	WORD $0x4ea6856b // add v11.4s, v11.4s, v6.4s
-	WORD $0x4e241d6b // and v11.16b, v11.16b, v4.16b
+	WORD $0x4e231d6b // and v11.16b, v11.16b, v3.16b
 	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
 	WORD $0x4e201d2b // and v11.16b, v9.16b, v0.16b
 	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
@@ -26698,7 +26806,7 @@ label3:
 	WORD $0x4e130109 // tbl v9.16b, {v8.16b}, v19.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
+	WORD $0x4e231d29 // and v9.16b, v9.16b, v3.16b
 	WORD $0x4ea91d4a // orr v10.16b, v10.16b, v9.16b
 	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
 	WORD $0x6f1c054a // ushr v10.8h, v10.8h, #4
@@ -26730,13 +26838,13 @@ label3:
 	FMOVQ 1328(R19), F30
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
 	FMOVQ 1344(R19), F30
-	WORD $0x6e3edc44 // fmul v4.4s, v2.4s, v30.4s
+	WORD $0x6e3edc43 // fmul v3.4s, v2.4s, v30.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x6ea0f89f // fneg v31.4s, v4.4s
 	WORD $0x4e22ccff // fmla v31.4s, v7.4s, v2.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cca1 // fmla v1.4s, v5.4s, v7.4s
@@ -26747,19 +26855,22 @@ label3:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -26978,7 +27089,7 @@ label1:
 	FMOVQ F3, 48(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 64(R13)
-	FMOVQ F2, 1280(R5)
+	FMOVQ F2, 2560(R5)
 	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
 	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -26987,7 +27098,7 @@ label1:
 	FMOVQ F3, 128(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 144(R13)
-	FMOVQ F2, 1296(R5)
+	FMOVQ F2, 2592(R5)
 	WORD $0x4e1700a2 // tbl v2.16b, {v5.16b}, v23.16b
 	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -26996,7 +27107,7 @@ label1:
 	FMOVQ F3, 208(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 224(R13)
-	FMOVQ F2, 1312(R5)
+	FMOVQ F2, 2624(R5)
 	WORD $0x4e1700a2 // tbl v2.16b, {v5.16b}, v23.16b
 	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -27005,7 +27116,7 @@ label1:
 	FMOVQ F3, 288(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 304(R13)
-	FMOVQ F2, 1328(R5)
+	FMOVQ F2, 2656(R5)
 	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
 	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -27014,7 +27125,7 @@ label1:
 	FMOVQ F3, 368(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 384(R13)
-	FMOVQ F2, 1344(R5)
+	FMOVQ F2, 2688(R5)
 	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
 	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -27023,7 +27134,7 @@ label1:
 	FMOVQ F3, 448(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 464(R13)
-	FMOVQ F2, 1360(R5)
+	FMOVQ F2, 2720(R5)
 	WORD $0x4e170022 // tbl v2.16b, {v1.16b}, v23.16b
 	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -27032,7 +27143,7 @@ label1:
 	FMOVQ F3, 528(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 544(R13)
-	FMOVQ F2, 1376(R5)
+	FMOVQ F2, 2752(R5)
 	WORD $0x4e170022 // tbl v2.16b, {v1.16b}, v23.16b
 	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -27041,7 +27152,7 @@ label1:
 	FMOVQ F3, 608(R13)
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 624(R13)
-	FMOVQ F2, 1392(R5)
+	FMOVQ F2, 2784(R5)
 	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
 	FMOVQ 1280(R19), F2
 	FMOVQ 1296(R19), F3
@@ -27088,9 +27199,9 @@ label2:
 	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
 	FMOVQ F8, 0(R5)
 	FMOVQ 48(R7), F8
-	FMOVQ F8, 64(R5)
+	FMOVQ F8, 128(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 16(R5)
+	FMOVQ F6, 32(R5)
 	WORD $0x4e0e00a6 // tbl v6.16b, {v5.16b}, v14.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
@@ -27100,9 +27211,9 @@ label2:
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 32(R5)
+	FMOVQ F6, 64(R5)
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
-	FMOVQ F7, 48(R5)
+	FMOVQ F7, 96(R5)
 	MOVHU 16(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F6
@@ -27136,11 +27247,11 @@ label2:
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
-	FMOVQ F8, 80(R5)
+	FMOVQ F8, 160(R5)
 	FMOVQ 64(R7), F8
-	FMOVQ F8, 144(R5)
+	FMOVQ F8, 288(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 96(R5)
+	FMOVQ F6, 192(R5)
 	WORD $0x4e0f00a6 // tbl v6.16b, {v5.16b}, v15.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
@@ -27150,16 +27261,16 @@ label2:
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 112(R5)
+	FMOVQ F6, 224(R5)
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
-	FMOVQ F7, 128(R5)
+	FMOVQ F7, 256(R5)
 	ADD $80, R7
-	ADD $160, R5
+	ADD $320, R5
 	MOVD 640(R13), R20
 	SUBS $1, R20
 	MOVD R20, 640(R13)
 	BGT label2
-	ADD $-1280, R5
+	ADD $-2560, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -27174,8 +27285,8 @@ label2:
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ 1344(R19), F30
 	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
-	FMOVQ F1, 1408(R5)
-	FMOVQ F2, 1424(R5)
+	FMOVQ F1, 2816(R5)
+	FMOVQ F2, 2848(R5)
 	ADD $82, R1
 	ADD $82, R2
 	ADD $82, R3
@@ -27185,8 +27296,8 @@ label2:
 	BGT label1
 	RET
 
-// func sdotVectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorIQ2S(SB), $672-56
+// func sdotVectorIQ2Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorIQ2Sx1(SB), $672-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 976(R19), F14
@@ -27205,18 +27316,18 @@ TEXT ·sdotVectorIQ2S(SB), $672-56
 	FMOVQ 1424(R19), F27
 	FMOVQ 1440(R19), F28
 	FMOVQ 624(R19), F29
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	FMOVQ 32(R19), F0
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 66(R1), F2
@@ -27403,109 +27514,109 @@ label2:
 	FMOVQ F4, 64(R13)
 	FMOVS 256(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4e1900c4 // tbl v4.16b, {v6.16b}, v25.16b
-	WORD $0x4e7c9c84 // mul v4.8h, v4.8h, v28.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x0e63c09f // smull v31.4s, v4.4h, v3.4h
+	WORD $0x4e63c084 // smull2 v4.4s, v4.8h, v3.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4e1900c3 // tbl v3.16b, {v6.16b}, v25.16b
+	WORD $0x4e7c9c63 // mul v3.8h, v3.8h, v28.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e130065 // tbl v5.16b, {v3.16b}, v19.16b
 	FMOVQ F5, 128(R13)
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 144(R13)
 	FMOVS 260(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1a00c4 // tbl v4.16b, {v6.16b}, v26.16b
-	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e1a00c3 // tbl v3.16b, {v6.16b}, v26.16b
+	WORD $0x4e7b9c63 // mul v3.8h, v3.8h, v27.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e130065 // tbl v5.16b, {v3.16b}, v19.16b
 	FMOVQ F5, 208(R13)
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 224(R13)
 	FMOVS 264(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1a00c4 // tbl v4.16b, {v6.16b}, v26.16b
-	WORD $0x4e7c9c84 // mul v4.8h, v4.8h, v28.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e1a00c3 // tbl v3.16b, {v6.16b}, v26.16b
+	WORD $0x4e7c9c63 // mul v3.8h, v3.8h, v28.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e130065 // tbl v5.16b, {v3.16b}, v19.16b
 	FMOVQ F5, 288(R13)
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 304(R13)
 	FMOVS 268(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e190044 // tbl v4.16b, {v2.16b}, v25.16b
-	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e190043 // tbl v3.16b, {v2.16b}, v25.16b
+	WORD $0x4e7b9c63 // mul v3.8h, v3.8h, v27.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e130065 // tbl v5.16b, {v3.16b}, v19.16b
 	FMOVQ F5, 368(R13)
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 384(R13)
 	FMOVS 272(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e190044 // tbl v4.16b, {v2.16b}, v25.16b
-	WORD $0x4e7c9c84 // mul v4.8h, v4.8h, v28.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e190043 // tbl v3.16b, {v2.16b}, v25.16b
+	WORD $0x4e7c9c63 // mul v3.8h, v3.8h, v28.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e130065 // tbl v5.16b, {v3.16b}, v19.16b
 	FMOVQ F5, 448(R13)
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 464(R13)
 	FMOVS 276(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1a0044 // tbl v4.16b, {v2.16b}, v26.16b
-	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e1a0043 // tbl v3.16b, {v2.16b}, v26.16b
+	WORD $0x4e7b9c63 // mul v3.8h, v3.8h, v27.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e130065 // tbl v5.16b, {v3.16b}, v19.16b
 	FMOVQ F5, 528(R13)
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 544(R13)
 	FMOVS 280(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1a0044 // tbl v4.16b, {v2.16b}, v26.16b
-	WORD $0x4e7c9c84 // mul v4.8h, v4.8h, v28.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e1a0043 // tbl v3.16b, {v2.16b}, v26.16b
+	WORD $0x4e7c9c63 // mul v3.8h, v3.8h, v28.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e130065 // tbl v5.16b, {v3.16b}, v19.16b
 	FMOVQ F5, 608(R13)
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 624(R13)
 	FMOVS 284(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
 	FMOVQ 1264(R19), F2
-	FMOVQ 1280(R19), F4
+	FMOVQ 1280(R19), F3
 	FMOVQ 1296(R19), F5
 	FMOVQ 1312(R19), F6
 	MOVD $·gridIQ2S+0(SB), R9
@@ -27543,7 +27654,7 @@ label3:
 	WORD $0x4e0f010b // tbl v11.16b, {v8.16b}, v15.16b
 	WORD $0x4e251d6b // and v11.16b, v11.16b, v5.16b
 	WORD $0x4ea6856b // add v11.4s, v11.4s, v6.4s
-	WORD $0x4e241d6b // and v11.16b, v11.16b, v4.16b
+	WORD $0x4e231d6b // and v11.16b, v11.16b, v3.16b
 	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
 	WORD $0x4e201d2b // and v11.16b, v9.16b, v0.16b
 	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
@@ -27557,7 +27668,7 @@ label3:
 	WORD $0x4e110109 // tbl v9.16b, {v8.16b}, v17.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
+	WORD $0x4e231d29 // and v9.16b, v9.16b, v3.16b
 	WORD $0x4ea91d4a // orr v10.16b, v10.16b, v9.16b
 	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
 	WORD $0x6f1c054a // ushr v10.8h, v10.8h, #4
@@ -27596,7 +27707,7 @@ label3:
 	WORD $0x4e10010b // tbl v11.16b, {v8.16b}, v16.16b
 	WORD $0x4e251d6b // and v11.16b, v11.16b, v5.16b
 	WORD $0x4ea6856b // add v11.4s, v11.4s, v6.4s
-	WORD $0x4e241d6b // and v11.16b, v11.16b, v4.16b
+	WORD $0x4e231d6b // and v11.16b, v11.16b, v3.16b
 	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
 	WORD $0x4e201d2b // and v11.16b, v9.16b, v0.16b
 	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
@@ -27610,7 +27721,7 @@ label3:
 	WORD $0x4e120109 // tbl v9.16b, {v8.16b}, v18.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
+	WORD $0x4e231d29 // and v9.16b, v9.16b, v3.16b
 	WORD $0x4ea91d4a // orr v10.16b, v10.16b, v9.16b
 	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
 	WORD $0x6f1c054a // ushr v10.8h, v10.8h, #4
@@ -27642,13 +27753,13 @@ label3:
 	FMOVQ 1328(R19), F30
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
 	FMOVQ 1344(R19), F30
-	WORD $0x6e3edc44 // fmul v4.4s, v2.4s, v30.4s
+	WORD $0x6e3edc43 // fmul v3.4s, v2.4s, v30.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x6ea0f89f // fneg v31.4s, v4.4s
 	WORD $0x4e22ccff // fmla v31.4s, v7.4s, v2.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cca1 // fmla v1.4s, v5.4s, v7.4s
@@ -27659,19 +27770,22 @@ label3:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -27867,7 +27981,7 @@ label1:
 	FMOVQ F6, 80(R13)
 	WORD $0x4e140086 // tbl v6.16b, {v4.16b}, v20.16b
 	FMOVQ F6, 176(R13)
-	FMOVQ F4, 1152(R5)
+	FMOVQ F4, 2304(R5)
 	WORD $0x4e2f1c62 // and v2.16b, v3.16b, v15.16b
 	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
 	WORD $0x4e301c64 // and v4.16b, v3.16b, v16.16b
@@ -27905,7 +28019,7 @@ label1:
 	FMOVQ F4, 272(R13)
 	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
 	FMOVQ F4, 368(R13)
-	FMOVQ F3, 1168(R5)
+	FMOVQ F3, 2336(R5)
 	WORD $0x4e2f1c22 // and v2.16b, v1.16b, v15.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
 	WORD $0x4e301c23 // and v3.16b, v1.16b, v16.16b
@@ -27955,7 +28069,7 @@ label1:
 	FMOVQ F6, 464(R13)
 	WORD $0x4e140086 // tbl v6.16b, {v4.16b}, v20.16b
 	FMOVQ F6, 560(R13)
-	FMOVQ F4, 1184(R5)
+	FMOVQ F4, 2368(R5)
 	WORD $0x4e2f1c62 // and v2.16b, v3.16b, v15.16b
 	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
 	WORD $0x4e301c64 // and v4.16b, v3.16b, v16.16b
@@ -27993,7 +28107,7 @@ label1:
 	FMOVQ F4, 656(R13)
 	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
 	FMOVQ F4, 752(R13)
-	FMOVQ F3, 1200(R5)
+	FMOVQ F3, 2400(R5)
 	WORD $0x4e2f1c22 // and v2.16b, v1.16b, v15.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
 	WORD $0x4e301c23 // and v3.16b, v1.16b, v16.16b
@@ -28055,9 +28169,9 @@ label2:
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
 	FMOVQ F7, 0(R5)
 	FMOVQ 80(R7), F7
-	FMOVQ F7, 128(R5)
+	FMOVQ F7, 256(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 16(R5)
+	FMOVQ F6, 32(R5)
 	MOVHU 16(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F6
@@ -28093,9 +28207,9 @@ label2:
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
-	FMOVQ F7, 32(R5)
+	FMOVQ F7, 64(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 48(R5)
+	FMOVQ F6, 96(R5)
 	MOVHU 32(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F6
@@ -28131,9 +28245,9 @@ label2:
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
-	FMOVQ F7, 64(R5)
+	FMOVQ F7, 128(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 80(R5)
+	FMOVQ F6, 160(R5)
 	MOVHU 48(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F6
@@ -28169,16 +28283,16 @@ label2:
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
-	FMOVQ F7, 96(R5)
+	FMOVQ F7, 192(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 112(R5)
+	FMOVQ F6, 224(R5)
 	ADD $96, R7
-	ADD $144, R5
+	ADD $288, R5
 	MOVD 768(R13), R20
 	SUBS $1, R20
 	MOVD R20, 768(R13)
 	BGT label2
-	ADD $-1152, R5
+	ADD $-2304, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -28191,8 +28305,8 @@ label2:
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	WORD $0x6e38dc21 // fmul v1.4s, v1.4s, v24.4s
 	WORD $0x6e3cdc22 // fmul v2.4s, v1.4s, v28.4s
-	FMOVQ F1, 1216(R5)
-	FMOVQ F2, 1232(R5)
+	FMOVQ F1, 2432(R5)
+	FMOVQ F2, 2464(R5)
 	ADD $98, R1
 	ADD $98, R2
 	ADD $98, R3
@@ -28202,8 +28316,8 @@ label2:
 	BGT label1
 	RET
 
-// func sdotVectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorIQ3XXS(SB), $800-56
+// func sdotVectorIQ3XXSx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorIQ3XXSx1(SB), $800-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 1152(R19), F13
@@ -28223,18 +28337,18 @@ TEXT ·sdotVectorIQ3XXS(SB), $800-56
 	FMOVQ 1248(R19), F27
 	FMOVQ 32(R19), F28
 	FMOVQ 1008(R19), F29
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4ebc1f80 // orr v0.16b, v28.16b, v28.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 2(R1), F2
@@ -28395,35 +28509,35 @@ label2:
 	FMOVQ F7, 176(R13)
 	FMOVS 288(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
-	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
-	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x0e65c0ff // smull v31.4s, v7.4h, v5.4h
+	WORD $0x4e65c0e7 // smull2 v7.4s, v7.8h, v5.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4e341c83 // and v3.16b, v4.16b, v20.16b
 	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
-	WORD $0x4e351c87 // and v7.16b, v4.16b, v21.16b
-	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
+	WORD $0x4e351c85 // and v5.16b, v4.16b, v21.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4e361c64 // and v4.16b, v3.16b, v22.16b
 	WORD $0x4e648463 // add v3.8h, v3.8h, v4.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4eb71ee7 // orr v7.16b, v23.16b, v23.16b
-	WORD $0x4e0400e7 // tbl v7.16b, {v7.16b}, v4.16b
-	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
+	WORD $0x4eb71ee5 // orr v5.16b, v23.16b, v23.16b
+	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 160(R13)
 	WORD $0x6f3004c3 // ushr v3.4s, v6.4s, #16
 	WORD $0x4e341cc4 // and v4.16b, v6.16b, v20.16b
 	WORD $0x4f2254c6 // shl v6.4s, v6.4s, #2
-	WORD $0x4e351cc7 // and v7.16b, v6.16b, v21.16b
-	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	WORD $0x4e351cc5 // and v5.16b, v6.16b, v21.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4e361c86 // and v6.16b, v4.16b, v22.16b
 	WORD $0x4e668484 // add v4.8h, v4.8h, v6.8h
-	WORD $0x6f1c0486 // ushr v6.8h, v4.8h, #4
-	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4eb71ee7 // orr v7.16b, v23.16b, v23.16b
-	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
-	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	WORD $0x6f1c0485 // ushr v5.8h, v4.8h, #4
+	WORD $0x6e241ca5 // eor v5.16b, v5.16b, v4.16b
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4eb71ee6 // orr v6.16b, v23.16b, v23.16b
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	FMOVQ F4, 256(R13)
 	WORD $0x4e3b1c44 // and v4.16b, v2.16b, v27.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
@@ -28431,16 +28545,16 @@ label2:
 	WORD $0x4e739c84 // mul v4.8h, v4.8h, v19.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
 	WORD $0x4eb31c84 // orr v4.16b, v4.16b, v19.16b
-	WORD $0x4e180086 // tbl v6.16b, {v4.16b}, v24.16b
-	FMOVQ F6, 272(R13)
-	WORD $0x4e190086 // tbl v6.16b, {v4.16b}, v25.16b
-	FMOVQ F6, 368(R13)
-	FMOVS 292(R6), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c09f // smull v31.4s, v4.4h, v6.4h
-	WORD $0x4e66c084 // smull2 v4.4s, v4.8h, v6.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea484a5 // add v5.4s, v5.4s, v4.4s
+	WORD $0x4e180085 // tbl v5.16b, {v4.16b}, v24.16b
+	FMOVQ F5, 272(R13)
+	WORD $0x4e190085 // tbl v5.16b, {v4.16b}, v25.16b
+	FMOVQ F5, 368(R13)
+	FMOVS 292(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e64c0bf // smull v31.4s, v5.4h, v4.4h
+	WORD $0x4e64c0a5 // smull2 v5.4s, v5.8h, v4.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
 	WORD $0x4e341c43 // and v3.16b, v2.16b, v20.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
 	WORD $0x4e351c44 // and v4.16b, v2.16b, v21.16b
@@ -28459,69 +28573,69 @@ label2:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	FMOVQ 82(R3), F3
-	FMOVQ 82(R4), F6
-	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
-	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
-	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
-	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
-	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	FMOVQ 82(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x6f3004c3 // ushr v3.4s, v6.4s, #16
-	WORD $0x4e341cc8 // and v8.16b, v6.16b, v20.16b
-	WORD $0x4f2254c6 // shl v6.4s, v6.4s, #2
-	WORD $0x4e351cc9 // and v9.16b, v6.16b, v21.16b
+	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
+	WORD $0x4e341ca8 // and v8.16b, v5.16b, v20.16b
+	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
+	WORD $0x4e351ca9 // and v9.16b, v5.16b, v21.16b
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
-	WORD $0x4e361d06 // and v6.16b, v8.16b, v22.16b
-	WORD $0x4e668508 // add v8.8h, v8.8h, v6.8h
-	WORD $0x6f1c0506 // ushr v6.8h, v8.8h, #4
-	WORD $0x6e281cc6 // eor v6.16b, v6.16b, v8.16b
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e361d05 // and v5.16b, v8.16b, v22.16b
+	WORD $0x4e658508 // add v8.8h, v8.8h, v5.8h
+	WORD $0x6f1c0505 // ushr v5.8h, v8.8h, #4
+	WORD $0x6e281ca5 // eor v5.16b, v5.16b, v8.16b
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	WORD $0x4eb71ee9 // orr v9.16b, v23.16b, v23.16b
-	WORD $0x4e060129 // tbl v9.16b, {v9.16b}, v6.16b
+	WORD $0x4e050129 // tbl v9.16b, {v9.16b}, v5.16b
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
 	FMOVQ F8, 448(R13)
-	WORD $0x4e3b1c86 // and v6.16b, v4.16b, v27.16b
-	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
-	WORD $0x4e1a0066 // tbl v6.16b, {v3.16b}, v26.16b
-	WORD $0x4e739cc6 // mul v6.8h, v6.8h, v19.8h
-	WORD $0x6f1504c6 // ushr v6.8h, v6.8h, #11
-	WORD $0x4eb31cc6 // orr v6.16b, v6.16b, v19.16b
-	WORD $0x4e1800c8 // tbl v8.16b, {v6.16b}, v24.16b
+	WORD $0x4e3b1c85 // and v5.16b, v4.16b, v27.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e1a0065 // tbl v5.16b, {v3.16b}, v26.16b
+	WORD $0x4e739ca5 // mul v5.8h, v5.8h, v19.8h
+	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
+	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
+	WORD $0x4e1800a8 // tbl v8.16b, {v5.16b}, v24.16b
 	FMOVQ F8, 464(R13)
-	WORD $0x4e1900c8 // tbl v8.16b, {v6.16b}, v25.16b
+	WORD $0x4e1900a8 // tbl v8.16b, {v5.16b}, v25.16b
 	FMOVQ F8, 560(R13)
 	FMOVS 296(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x0e68c0df // smull v31.4s, v6.4h, v8.4h
-	WORD $0x4e68c0c6 // smull2 v6.4s, v6.8h, v8.8h
-	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x0e65c11f // smull v31.4s, v8.4h, v5.4h
+	WORD $0x4e65c108 // smull2 v8.4s, v8.8h, v5.8h
+	WORD $0x4ea8bfe8 // addp v8.4s, v31.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
 	WORD $0x4e341c83 // and v3.16b, v4.16b, v20.16b
 	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
-	WORD $0x4e351c86 // and v6.16b, v4.16b, v21.16b
-	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
+	WORD $0x4e351c85 // and v5.16b, v4.16b, v21.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4e361c64 // and v4.16b, v3.16b, v22.16b
 	WORD $0x4e648463 // add v3.8h, v3.8h, v4.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4eb71ee6 // orr v6.16b, v23.16b, v23.16b
-	WORD $0x4e0400c6 // tbl v6.16b, {v6.16b}, v4.16b
-	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
+	WORD $0x4eb71ee5 // orr v5.16b, v23.16b, v23.16b
+	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 544(R13)
-	WORD $0x6f3004e3 // ushr v3.4s, v7.4s, #16
-	WORD $0x4e341ce4 // and v4.16b, v7.16b, v20.16b
-	WORD $0x4f2254e7 // shl v7.4s, v7.4s, #2
-	WORD $0x4e351ce6 // and v6.16b, v7.16b, v21.16b
+	WORD $0x6f3004c3 // ushr v3.4s, v6.4s, #16
+	WORD $0x4e341cc4 // and v4.16b, v6.16b, v20.16b
+	WORD $0x4f2254c6 // shl v6.4s, v6.4s, #2
+	WORD $0x4e351cc5 // and v5.16b, v6.16b, v21.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4e361c86 // and v6.16b, v4.16b, v22.16b
+	WORD $0x4e668484 // add v4.8h, v4.8h, v6.8h
+	WORD $0x6f1c0485 // ushr v5.8h, v4.8h, #4
+	WORD $0x6e241ca5 // eor v5.16b, v5.16b, v4.16b
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4eb71ee6 // orr v6.16b, v23.16b, v23.16b
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e361c87 // and v7.16b, v4.16b, v22.16b
-	WORD $0x4e678484 // add v4.8h, v4.8h, v7.8h
-	WORD $0x6f1c0486 // ushr v6.8h, v4.8h, #4
-	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4eb71ee7 // orr v7.16b, v23.16b, v23.16b
-	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
-	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
 	FMOVQ F4, 640(R13)
 	WORD $0x4e3b1c44 // and v4.16b, v2.16b, v27.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
@@ -28529,16 +28643,16 @@ label2:
 	WORD $0x4e739c84 // mul v4.8h, v4.8h, v19.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
 	WORD $0x4eb31c84 // orr v4.16b, v4.16b, v19.16b
-	WORD $0x4e180086 // tbl v6.16b, {v4.16b}, v24.16b
-	FMOVQ F6, 656(R13)
-	WORD $0x4e190086 // tbl v6.16b, {v4.16b}, v25.16b
-	FMOVQ F6, 752(R13)
-	FMOVS 300(R6), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x0e66c09f // smull v31.4s, v4.4h, v6.4h
-	WORD $0x4e66c084 // smull2 v4.4s, v4.8h, v6.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea484a5 // add v5.4s, v5.4s, v4.4s
+	WORD $0x4e180085 // tbl v5.16b, {v4.16b}, v24.16b
+	FMOVQ F5, 656(R13)
+	WORD $0x4e190085 // tbl v5.16b, {v4.16b}, v25.16b
+	FMOVQ F5, 752(R13)
+	FMOVS 300(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e64c0bf // smull v31.4s, v5.4h, v4.4h
+	WORD $0x4e64c0a5 // smull2 v5.4s, v5.8h, v4.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
 	WORD $0x4e341c43 // and v3.16b, v2.16b, v20.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
 	WORD $0x4e351c44 // and v4.16b, v2.16b, v21.16b
@@ -28555,10 +28669,10 @@ label2:
 	FMOVQ 1472(R19), F2
 	FMOVQ 1280(R19), F3
 	FMOVQ 1296(R19), F4
-	FMOVQ 1312(R19), F6
+	FMOVQ 1312(R19), F5
 	MOVD $·gridIQ3XXS+0(SB), R9
 	ADD $0, R13, R8
-	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
 	MOVD $8, R20
 	MOVD R20, 768(R13)
 	PCALIGN $32
@@ -28592,7 +28706,7 @@ label3:
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e0f010a // tbl v10.16b, {v8.16b}, v15.16b
 	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
-	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
+	WORD $0x4ea5854a // add v10.4s, v10.4s, v5.4s
 	WORD $0x4e231d4a // and v10.16b, v10.16b, v3.16b
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
@@ -28632,7 +28746,7 @@ label3:
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e11010a // tbl v10.16b, {v8.16b}, v17.16b
 	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
-	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
+	WORD $0x4ea5854a // add v10.4s, v10.4s, v5.4s
 	WORD $0x4e231d4a // and v10.16b, v10.16b, v3.16b
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
@@ -28670,7 +28784,7 @@ label3:
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e10010a // tbl v10.16b, {v8.16b}, v16.16b
 	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
-	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
+	WORD $0x4ea5854a // add v10.4s, v10.4s, v5.4s
 	WORD $0x4e231d4a // and v10.16b, v10.16b, v3.16b
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
@@ -28709,7 +28823,7 @@ label3:
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e12010a // tbl v10.16b, {v8.16b}, v18.16b
 	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
-	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
+	WORD $0x4ea5854a // add v10.4s, v10.4s, v5.4s
 	WORD $0x4e231d4a // and v10.16b, v10.16b, v3.16b
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
@@ -28721,7 +28835,7 @@ label3:
 	WORD $0x4fabe92c // sdot v12.4s, v9.16b, v11.4b[3]
 	FMOVQ 80(R8), F30
 	WORD $0x4ebe9d8c // mul v12.4s, v12.4s, v30.4s
-	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
+	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
 	ADD $96, R8
 	ADD $32, R6
 	MOVD 768(R13), R20
@@ -28744,13 +28858,13 @@ label3:
 	WORD $0x6e3edc43 // fmul v3.4s, v2.4s, v30.4s
 	FMOVS 304(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
-	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
-	WORD $0x4e22ccff // fmla v31.4s, v7.4s, v2.4s
-	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
-	WORD $0x4e27cc81 // fmla v1.4s, v4.4s, v7.4s
+	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
+	WORD $0x6ea0f8ff // fneg v31.4s, v7.4s
+	WORD $0x4e22ccdf // fmla v31.4s, v6.4s, v2.4s
+	WORD $0x4ebf1fe6 // orr v6.16b, v31.16b, v31.16b
+	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
 	ADD $98, R1
 	ADD $98, R2
 	ADD $98, R3
@@ -28758,19 +28872,22 @@ label3:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET
 
@@ -29075,7 +29192,7 @@ label1:
 	FMOVQ F3, 80(R13)
 	WORD $0x4e120043 // tbl v3.16b, {v2.16b}, v18.16b
 	FMOVQ F3, 176(R13)
-	FMOVQ F2, 1152(R5)
+	FMOVQ F2, 2304(R5)
 	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
 	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -29084,7 +29201,7 @@ label1:
 	FMOVQ F3, 272(R13)
 	WORD $0x4e120043 // tbl v3.16b, {v2.16b}, v18.16b
 	FMOVQ F3, 368(R13)
-	FMOVQ F2, 1168(R5)
+	FMOVQ F2, 2336(R5)
 	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
 	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -29093,7 +29210,7 @@ label1:
 	FMOVQ F3, 464(R13)
 	WORD $0x4e120043 // tbl v3.16b, {v2.16b}, v18.16b
 	FMOVQ F3, 560(R13)
-	FMOVQ F2, 1184(R5)
+	FMOVQ F2, 2368(R5)
 	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
 	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
@@ -29102,7 +29219,7 @@ label1:
 	FMOVQ F3, 656(R13)
 	WORD $0x4e120043 // tbl v3.16b, {v2.16b}, v18.16b
 	FMOVQ F3, 752(R13)
-	FMOVQ F2, 1200(R5)
+	FMOVQ F2, 2400(R5)
 	FMOVQ 1504(R19), F1
 	WORD $0x4ebb1f62 // orr v2.16b, v27.16b, v27.16b
 	WORD $0x4ebc1f83 // orr v3.16b, v28.16b, v28.16b
@@ -29151,9 +29268,9 @@ label2:
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
 	FMOVQ F7, 0(R5)
 	FMOVQ 80(R7), F7
-	FMOVQ F7, 128(R5)
+	FMOVQ F7, 256(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 16(R5)
+	FMOVQ F6, 32(R5)
 	MOVHU 16(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F6
@@ -29189,9 +29306,9 @@ label2:
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
-	FMOVQ F7, 32(R5)
+	FMOVQ F7, 64(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 48(R5)
+	FMOVQ F6, 96(R5)
 	MOVHU 32(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F6
@@ -29227,9 +29344,9 @@ label2:
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
-	FMOVQ F7, 64(R5)
+	FMOVQ F7, 128(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 80(R5)
+	FMOVQ F6, 160(R5)
 	MOVHU 48(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F6
@@ -29265,16 +29382,16 @@ label2:
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
-	FMOVQ F7, 96(R5)
+	FMOVQ F7, 192(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 112(R5)
+	FMOVQ F6, 224(R5)
 	ADD $96, R7
-	ADD $144, R5
+	ADD $288, R5
 	MOVD 768(R13), R20
 	SUBS $1, R20
 	MOVD R20, 768(R13)
 	BGT label2
-	ADD $-1152, R5
+	ADD $-2304, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -29288,8 +29405,8 @@ label2:
 	WORD $0x6e3adc21 // fmul v1.4s, v1.4s, v26.4s
 	FMOVQ 1520(R19), F30
 	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
-	FMOVQ F1, 1216(R5)
-	FMOVQ F2, 1232(R5)
+	FMOVQ F1, 2432(R5)
+	FMOVQ F2, 2464(R5)
 	ADD $110, R1
 	ADD $110, R2
 	ADD $110, R3
@@ -29299,8 +29416,8 @@ label2:
 	BGT label1
 	RET
 
-// func sdotVectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorIQ3S(SB), $800-56
+// func sdotVectorIQ3Sx1(y *float32, yStride int, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorIQ3Sx1(SB), $800-64
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 976(R19), F13
@@ -29320,18 +29437,18 @@ TEXT ·sdotVectorIQ3S(SB), $800-56
 	FMOVQ 32(R19), F27
 	FMOVQ 160(R19), F28
 	FMOVQ 1280(R19), F29
-	MOVD stride+16(FP), R0
+	MOVD stride+24(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4ebb1f60 // orr v0.16b, v27.16b, v27.16b
-	MOVD w+8(FP), R1
+	MOVD w+16(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
 	ADD R0<<0, R3, R4
 	PCALIGN $32
 label1:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD x+32(FP), R6
-	MOVD blocks+40(FP), R7
+	MOVD x+40(FP), R6
+	MOVD blocks+48(FP), R7
 	PCALIGN $32
 label2:
 	FMOVQ 66(R1), F2
@@ -29604,53 +29721,53 @@ label2:
 	FMOVQ F4, 176(R13)
 	FMOVS 288(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
-	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
-	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4e160044 // tbl v4.16b, {v2.16b}, v22.16b
-	WORD $0x4e799c84 // mul v4.8h, v4.8h, v25.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb51c84 // orr v4.16b, v4.16b, v21.16b
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x0e63c09f // smull v31.4s, v4.4h, v3.4h
+	WORD $0x4e63c084 // smull2 v4.4s, v4.8h, v3.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4e160043 // tbl v3.16b, {v2.16b}, v22.16b
+	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb51c63 // orr v3.16b, v3.16b, v21.16b
+	WORD $0x4e130065 // tbl v5.16b, {v3.16b}, v19.16b
 	FMOVQ F5, 272(R13)
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 368(R13)
 	FMOVS 292(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e170044 // tbl v4.16b, {v2.16b}, v23.16b
-	WORD $0x4e789c84 // mul v4.8h, v4.8h, v24.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb51c84 // orr v4.16b, v4.16b, v21.16b
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e170043 // tbl v3.16b, {v2.16b}, v23.16b
+	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb51c63 // orr v3.16b, v3.16b, v21.16b
+	WORD $0x4e130065 // tbl v5.16b, {v3.16b}, v19.16b
 	FMOVQ F5, 464(R13)
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 560(R13)
 	FMOVS 296(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e170044 // tbl v4.16b, {v2.16b}, v23.16b
-	WORD $0x4e799c84 // mul v4.8h, v4.8h, v25.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb51c84 // orr v4.16b, v4.16b, v21.16b
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x4e170043 // tbl v3.16b, {v2.16b}, v23.16b
+	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eb51c63 // orr v3.16b, v3.16b, v21.16b
+	WORD $0x4e130065 // tbl v5.16b, {v3.16b}, v19.16b
 	FMOVQ F5, 656(R13)
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e140065 // tbl v5.16b, {v3.16b}, v20.16b
 	FMOVQ F5, 752(R13)
 	FMOVS 300(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
-	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
-	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x0e63c0bf // smull v31.4s, v5.4h, v3.4h
+	WORD $0x4e63c0a5 // smull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
 	FMOVQ 1504(R19), F2
-	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
 	FMOVQ 1296(R19), F5
 	FMOVQ 1312(R19), F6
 	MOVD $·gridIQ3S+0(SB), R9
@@ -29690,7 +29807,7 @@ label3:
 	WORD $0x4e0f010a // tbl v10.16b, {v8.16b}, v15.16b
 	WORD $0x4e251d4a // and v10.16b, v10.16b, v5.16b
 	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
-	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
+	WORD $0x4e231d4a // and v10.16b, v10.16b, v3.16b
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
 	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
@@ -29730,7 +29847,7 @@ label3:
 	WORD $0x4e11010a // tbl v10.16b, {v8.16b}, v17.16b
 	WORD $0x4e251d4a // and v10.16b, v10.16b, v5.16b
 	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
-	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
+	WORD $0x4e231d4a // and v10.16b, v10.16b, v3.16b
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
 	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
@@ -29768,7 +29885,7 @@ label3:
 	WORD $0x4e10010a // tbl v10.16b, {v8.16b}, v16.16b
 	WORD $0x4e251d4a // and v10.16b, v10.16b, v5.16b
 	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
-	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
+	WORD $0x4e231d4a // and v10.16b, v10.16b, v3.16b
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
 	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
@@ -29807,7 +29924,7 @@ label3:
 	WORD $0x4e12010a // tbl v10.16b, {v8.16b}, v18.16b
 	WORD $0x4e251d4a // and v10.16b, v10.16b, v5.16b
 	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
-	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
+	WORD $0x4e231d4a // and v10.16b, v10.16b, v3.16b
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
 	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
@@ -29838,13 +29955,13 @@ label3:
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	WORD $0x6e3cdc42 // fmul v2.4s, v2.4s, v28.4s
 	FMOVQ 1520(R19), F30
-	WORD $0x6e3edc44 // fmul v4.4s, v2.4s, v30.4s
+	WORD $0x6e3edc43 // fmul v3.4s, v2.4s, v30.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x6ea0f89f // fneg v31.4s, v4.4s
 	WORD $0x4e22ccff // fmla v31.4s, v7.4s, v2.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cca1 // fmla v1.4s, v5.4s, v7.4s
@@ -29855,18 +29972,21 @@ label3:
 	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
-	FMOVQ F1, 0(R5)
+	MOVD R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD yStride+8(FP), R20
+	ADD R20, R6
 	ADD $16, R5
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R1
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R2
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R3
-	MOVD skip+24(FP), R20
+	MOVD skip+32(FP), R20
 	ADD R20, R4
-	MOVD strips+48(FP), R20
+	MOVD strips+56(FP), R20
 	SUBS $1, R20
-	MOVD R20, strips+48(FP)
+	MOVD R20, strips+56(FP)
 	BGT label1
 	RET

@@ -33,7 +33,7 @@ const (
 	// testRows is odd, so that the few distinct rows come to lie in every lane of a strip.
 	testRows   = 3
 	testCols   = layout.SuperValues
-	testTokens = layout.TileTokens
+	testTokens = layout.TileTokens + 1
 )
 
 type selfTest struct {

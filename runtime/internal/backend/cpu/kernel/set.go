@@ -54,7 +54,8 @@ func (s *Set) Peak() int {
 // kernel reads side by side, stride apart; the next starts skip bytes after its first row ends.
 type (
 	quantizeFunc func(records *byte, stride int, x *float32, blocks int)
-	tileFunc     func(y *float32, yStride int, panel, x *byte, blocks, panels, resume int)
+	vectorFunc   func(y *float32, yStride int, w *byte, stride, skip int, x *byte, blocks, strips int)
+	tileFunc     func(y *float32, yStride int, panel, x *byte, blocks, panels, resume int, next *byte, pace int)
 	dotFunc      func(y *float32, yStride int, w *byte, stride, skip int, x *float32, xStride, cols, strips int)
 	widenFunc    func(y *float32, x *byte, n int)
 	scoresFunc   func(scores, q *float32, keys *uint16, table *int32, pages, width int)
@@ -75,9 +76,9 @@ type quantizedKernels struct {
 	stripBytes int // for each record, once unpacked
 
 	// These two count the type's own blocks, and tiles count records.
-	vector func(y *float32, w *byte, stride, skip int, x *byte, blocks, strips int)
-	pack   func(panel, w *byte, stride, blocks int)
-	tiles  []tileFunc // for one token, for two...
+	vectors []vectorFunc // for one token, and in the common types for two...
+	pack    func(panel, w *byte, stride, blocks int)
+	tiles   []tileFunc // likewise, and while they run, they prefetch from next on, by pace bytes a step
 	// narrowTiles take only a panel's first strip. They exist where a panel has more rows than layout.MostStreams.
 	narrowTiles []tileFunc
 	// special, unless nil, are the same kernels for another format.

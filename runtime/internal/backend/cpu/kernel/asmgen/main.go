@@ -5,7 +5,7 @@
 // lanes, transposed so that each lane belongs to one row. Four activation codes
 // are broadcast to all lanes, scales are plain vectors, and no sum ever crosses
 // lanes. unpack_*.go say how each weight type becomes such vectors. vector.go
-// multiplies them at once, for one token; pack.go stores them as a panel, which
+// multiplies them at once, for a few tokens; pack.go stores them as a panel, which
 // tile.go multiplies by many tokens. Both ways sum the same integers and then
 // round in the same order (finish.go), so they agree to the bit.
 package main
@@ -118,8 +118,8 @@ func (f *file) quantizedKernels() []string {
 				tiles[shape] += ",\nnarrowTiles: []tileFunc" + f.tiles(t, 1)
 			}
 		}
-		return fmt.Sprintf("format: %s, stripRows: %d, strips: %d, stripBytes: %d,\nvector: %s,\npack: %s,\ntiles: []tileFunc%s,\n",
-			t.record().format, f.lanes(), panel.strips, panel.vectors*f.bytes, f.vector(t), pack, tiles[shape])
+		return fmt.Sprintf("format: %s, stripRows: %d, strips: %d, stripBytes: %d,\nvectors: []vectorFunc%s,\npack: %s,\ntiles: []tileFunc%s,\n",
+			t.record().format, f.lanes(), panel.strips, panel.vectors*f.bytes, f.vectors(t), pack, tiles[shape])
 	}
 	var entries []string
 	for _, t := range weightTypes {

@@ -7,7 +7,7 @@ func (f *file) pack(t weightType) string {
 		u := a.unpacker(t, rows)
 		p := &packer{asm: a, t: t, u: u, panel: a.loadArgument("panel"), layout: t.panel(a.isa), waiting: make(map[int]vec)}
 		a.point(rows, a.argument("w"))
-		u.eachBlock(a.loadArgument("blocks"), p, func() { a.advance(p.layout.strips*p.layout.vectors*a.bytes, p.panel) })
+		u.eachBlock(a.loadArgument("blocks"), p, func() { a.advance(p.layout.place(p.layout.vectors)*a.bytes, p.panel) })
 	})
 }
 
@@ -21,7 +21,7 @@ type packer struct {
 	waiting map[int]vec
 }
 
-func (p *packer) put(index int, v vec) { p.store(v, p.panel.at(index*p.bytes)) }
+func (p *packer) put(index int, v vec) { p.store(v, p.panel.at(p.layout.place(index)*p.bytes)) }
 
 func (p *packer) codes(plane, step int, v vec) {
 	if p.i8mm {
@@ -35,7 +35,7 @@ func (p *packer) codes(plane, step int, v vec) {
 }
 
 func (p *packer) repeat(steps int, body func()) {
-	p.walk(p.panel, p.t.steps()/steps, p.t.codesAt(0, steps)*p.bytes, body)
+	p.walk(p.panel, p.t.steps()/steps, p.layout.place(p.t.codesAt(0, steps))*p.bytes, body)
 }
 
 func (p *packer) subOffsets(pair int, v vec) { p.put(p.layout.subOffsets+pair, v) }

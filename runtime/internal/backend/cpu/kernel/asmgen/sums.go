@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
 )
@@ -64,24 +65,35 @@ func (a *asm) multiplyAdd(s *sum, weights vec, x activations) {
 	}
 }
 
-// multiplyEach is multiplyAdd for a sum for each of the weights, and releases x.
+// multiplyAll is multiplyAdd for each sum, and releases the activations. Neighbours may share theirs.
 // Zen spreads the work over its pipes best when the products come before the additions.
-func (a *asm) multiplyEach(sums []sum, weights []vec, x activations) {
-	if a.dots {
-		for i, w := range weights {
-			a.multiplyAdd(&sums[i], w, x)
-		}
-		a.release(x)
-		return
-	}
+func (a *asm) multiplyAll(sums []*sum, weights []vec, xs []activations) {
 	var products []vec
-	for _, w := range weights[:len(weights)-1] {
-		products = append(products, a.result("VPMADDUBSW", x.vec, w))
+	for i, x := range xs {
+		switch last := i+1 == len(xs) || xs[i+1] != x; {
+		case a.dots:
+			if a.multiplyAdd(sums[i], weights[i], x); last {
+				a.release(x)
+			}
+		case last:
+			a.op("VPMADDUBSW", x.vec, weights[i], x.vec)
+			products = append(products, x.vec)
+		default:
+			products = append(products, a.result("VPMADDUBSW", x.vec, weights[i]))
+		}
 	}
-	a.op("VPMADDUBSW", x.vec, weights[len(weights)-1], x.vec)
-	for i, v := range append(products, x.vec) {
-		a.addPairs(&sums[i], v)
+	for i, v := range products {
+		a.addPairs(sums[i], v)
 	}
+}
+
+// multiplyEach is multiplyAll for one token.
+func (a *asm) multiplyEach(sums []sum, weights []vec, x activations) {
+	var each []*sum
+	for i := range weights {
+		each = append(each, &sums[i])
+	}
+	a.multiplyAll(each, weights, slices.Repeat([]activations{x}, len(weights)))
 }
 
 // addPairs adds int16 products to a sum, and consumes them.
@@ -171,6 +183,16 @@ func (a *asm) addTo(t *total, v vec) {
 	}
 	a.update("VPADDD", v, t.vec)
 	a.free(v)
+}
+
+// addToTotal consumes v. The total is in a register or in memory.
+func (a *asm) addToTotal(place operand, v vec) {
+	if r, ok := place.(vec); ok {
+		a.update("VPADDD", v, r)
+		a.free(v)
+		return
+	}
+	a.store(a.update("VPADDD", place, v), place)
 }
 
 // groupSums returns the offset in a super record of the activations' sums for a pair of groups.

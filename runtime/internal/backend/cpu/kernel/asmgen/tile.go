@@ -14,7 +14,7 @@ type tile struct {
 	t              weightType
 	layout         panelLayout
 	tokens, strips int
-	panel, x       gpr
+	panel, x, next gpr
 	sums           [layout.TileTokens][2]sum
 	// results (float32) and totals (int32) are by token and strip. Those that
 	// find no register live on the stack, at the cost of one store a block.
@@ -23,7 +23,7 @@ type tile struct {
 
 // tiles emits those that take that many of a panel's strips.
 func (f *file) tiles(t weightType, strips int) string {
-	const parameters = "y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int"
+	const parameters = "y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int, next *byte, pace int"
 	return variants(layout.TileTokens, func(tokens int) string {
 		return f.function(fmt.Sprintf("Tile%sx%dx%d", t.label(), strips, tokens), parameters, "", func(a *asm) {
 			(&tile{asm: a, t: t, layout: t.panel(a.isa), tokens: tokens, strips: strips}).emit()
@@ -35,6 +35,7 @@ func (t *tile) emit() {
 	y := t.rowSet(t.tokens, "yStride")
 	t.point(y, t.argument("y"))
 	t.panel, t.x = t.loadArgument("panel"), t.gpr()
+	t.next = t.loadArgument("next")
 	blocks := t.gpr()
 	if t.t.super() || t.t.run(t.isa) < t.t.steps() {
 		t.each(func(token, strip int) { t.totals[token][strip] = t.place() })
@@ -51,7 +52,7 @@ func (t *tile) emit() {
 			} else {
 				t.block()
 			}
-			t.advance(t.layout.strips*t.layout.vectors*t.bytes, t.panel)
+			t.advance(t.layout.place(t.layout.vectors)*t.bytes, t.panel)
 			t.advance(t.tokens*t.t.record().bytes, t.x)
 		})
 		t.each(func(token, strip int) { t.move(t.results[token][strip], y.at(token, strip*t.bytes)) })
@@ -106,6 +107,9 @@ func (t *tile) clear(places *[layout.TileTokens][2]operand) {
 // start sets the results to zero, or when a long row is resumed, to what y holds.
 func (t *tile) start(y rowSet) {
 	t.clear(&t.results)
+	for token := 0; token < t.tokens && !t.arm(); token++ {
+		t.op("PREFETCHT0", y.at(token, 0))
+	}
 	fresh := t.label()
 	t.op("CMPQ", t.argument("resume"), 0)
 	t.op("JEQ", fresh)
@@ -115,7 +119,19 @@ func (t *tile) start(y rowSet) {
 
 // at addresses a vector of a strip, relative to a pointer into the panel.
 func (t *tile) at(pointer gpr, strip, index int) operand {
-	return pointer.at((strip*t.layout.vectors + index) * t.bytes)
+	return pointer.at((t.layout.place(index) + strip) * t.bytes)
+}
+
+// fetchNext brings in a little of the next tile's records, which a large batch does not keep in
+// the core's caches. It runs once for each block, or each 32 values of a super-block.
+func (t *tile) fetchNext() {
+	if t.arm() || t.tokens < layout.TileTokens {
+		return
+	}
+	for line := range max(1, t.strips*t.lanes()/16) {
+		t.op("PREFETCHT1", t.next.at(line*cacheLine))
+	}
+	t.advance(t.argument("pace"), t.next)
 }
 
 // multiply adds one run of steps to the sums.
@@ -154,6 +170,7 @@ func (t *tile) blockRun(first int) {
 func (t *tile) block() {
 	run := t.t.run(t.isa)
 	twoRuns := run < t.t.steps()
+	t.fetchNext()
 	t.blockRun(0)
 	if twoRuns {
 		t.each(func(token, strip int) {
@@ -207,7 +224,8 @@ func (t *tile) superBlock() {
 				t.groupByRuns(codes, x, centers, shifts, group)
 			}
 		}
-		t.advance(t.t.codesAt(0, steps)*t.bytes, codes)
+		t.fetchNext()
+		t.advance(t.layout.place(t.t.codesAt(0, steps))*t.bytes, codes)
 		t.advance(4*steps, x)
 		if wraps {
 			t.advance(steps/t.t.groupSteps()*4, centers)
@@ -270,13 +288,4 @@ func (t *tile) groupByProducts(codes, x gpr, group int) {
 		t.freeAll(weights)
 	}
 	t.freeAll(subScales)
-}
-
-func (t *tile) addToTotal(place operand, v vec) {
-	if r, ok := place.(vec); ok {
-		t.update("VPADDD", v, r)
-		t.free(v)
-		return
-	}
-	t.store(t.update("VPADDD", place, v), place)
 }

@@ -137,13 +137,16 @@ func (t weightType) run(set isa) int {
 
 // A panelLayout places one block of one strip, counted in vectors. The codes
 // come first: plane after plane, or in a super-block, each group's before its
-// sub-scale. A panel holds a block of each strip in turn.
+// sub-scale. A panel holds each vector of all its strips side by side.
 type panelLayout struct {
 	subOffsets, scale, offset int
 	vectors                   int
 	// strips times planes is two: the weight vectors of a tile.
 	strips int
 }
+
+// place returns where the first strip has a vector of its block.
+func (p panelLayout) place(index int) int { return index * p.strips }
 
 // codesAt is the place of a step's codes in a panel.
 func (t weightType) codesAt(plane, step int) int {
