@@ -192,17 +192,15 @@ func (s *outlierStage) Run(task, worker int) {
 func (m *columnCache) pitch() int { return roundUp(m.weights.Rows, kernel.RowUnit) }
 
 // add completes a task's results.
-func (m *columnCache) add(y kernel.Rows, rows []int, w *productSpace) {
+func (m *columnCache) add(y kernel.Rows, t *productTask) {
 	switch s := m.stage; {
 	case len(s.columns) == 0:
 	case s.tokens > fewTokens:
-		m.multiply(y, rows[0], len(rows), w)
+		m.multiply(y, t.first, t.count, t.productSpace)
 	default:
 		for token := range s.tokens {
-			results, terms := y.Row(token, len(rows)), s.terms.From(token, m.firstTerm).Data
-			for i, row := range rows {
-				results[i] += terms[row]
-			}
+			results := y.Row(token, t.count)
+			s.e.kernels.Add(results, results, t.gather(s.terms.From(token, m.firstTerm).Data))
 		}
 	}
 }

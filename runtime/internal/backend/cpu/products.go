@@ -1,8 +1,6 @@
 package cpu
 
 import (
-	"sort"
-
 	"mkbundle/runtime/internal/backend/cpu/kernel"
 	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
 	"mkbundle/runtime/internal/op"
@@ -62,9 +60,7 @@ func (o *operand) streams(kernels *kernel.Set, tokens int) int {
 type productSpace struct {
 	scratch      []byte
 	results, ups kernel.Rows
-	// rows has the task's weight rows, in the order of the kernel's results.
-	rows [kernel.MaxRows]int
-	bias [kernel.MaxRows]float32
+	gathered     [kernel.MaxRows]float32
 	// table has the columns that outliers need of these rows, and halves one that is not cached.
 	table  []float32
 	halves [outlierRows]uint16
@@ -116,100 +112,4 @@ func (p *product) planReads(kernels *kernel.Set) {
 	if rowBytes := m.Type.RowBytes(m.Cols); p.spread > 0 && p.spread*rowBytes%crowded == 0 && rowBytes%crowded != 0 {
 		p.spread--
 	}
-}
-
-func (s *productStage) Run(task, worker int) {
-	t := s.take(task, worker)
-	t.run()
-}
-
-func (s *productStage) take(task, worker int) productTask {
-	products := s.e.products
-	p := &products[sort.Search(len(products), func(i int) bool { return products[i].firstTask > task })-1]
-	t := productTask{product: p, productSpace: &s.e.workers[worker].product, e: s.e}
-	if at := (task - p.firstTask) * s.taskRows; at < p.spreadRows() {
-		t.takeSpread(at/p.streams, min(s.taskRows, p.spreadRows()-at))
-	} else {
-		first := at - roundUp(p.spreadRows(), s.taskRows) + p.spreadRows()
-		t.takeAdjacent(first, min(s.taskRows, p.main.weights.Rows-first))
-	}
-	return t
-}
-
-// A productTask is some weight rows of a product.
-type productTask struct {
-	*product
-	*productSpace
-	e *executable
-	// count of the workspace's rows are in use, and apart is their spread.
-	count, apart int
-}
-
-func (t *productTask) takeAdjacent(first, count int) {
-	t.count = count
-	for i := range count {
-		t.rows[i] = first + i
-	}
-}
-
-func (t *productTask) takeSpread(first, count int) {
-	t.count, t.apart = count, t.spread
-	for rows := t.rows[:count]; len(rows) > 0; rows, first = rows[t.streams:], first+1 {
-		for stream := range t.streams {
-			rows[stream] = first + stream*t.spread
-		}
-	}
-}
-
-func (t *productTask) run() {
-	y, n := t.results, t.count
-	if t.spread == 0 {
-		y = t.y.From(0, t.rows[0])
-	}
-	t.multiply(y, &t.main)
-	if t.curve != nil {
-		up := y
-		if t.hasUp() {
-			up = t.ups
-			t.multiply(up, &t.up)
-		}
-		for token := range t.tokens {
-			t.e.kernels.Gate(y.Row(token, n), y.Row(token, n), up.Row(token, n), t.curve)
-		}
-	}
-	if t.spread == 0 {
-		return
-	}
-	for token := range t.tokens {
-		to, from := t.y.From(token, 0).Data, y.Row(token, n)
-		for i, row := range t.rows[:n] {
-			to[row] = from[i]
-		}
-	}
-}
-
-func (t *productTask) multiply(y kernel.Rows, o *operand) {
-	m, kernels, n := &o.weights, t.e.kernels, t.count
-	p := kernel.Product{
-		Type: m.Type, Weights: m.Data[t.rows[0]*m.Type.RowBytes(m.Cols):], Rows: n, Cols: m.Cols, Spread: t.apart,
-		Tokens: t.tokens, Format: o.format(kernels), X: t.x, Y: y,
-	}
-	if p.Format != kernel.Floats {
-		p.Records = t.e.records[p.Format][t.record*p.Format.RowBytes(m.Cols):]
-	}
-	kernels.Multiply(p, t.scratch)
-	if o.columns != nil {
-		o.columns.add(y, t.rows[:n], t.productSpace)
-	}
-	if o.bias == nil && o.scale == 1 {
-		return
-	}
-	bias := t.bias[:n]
-	clear(bias)
-	if o.bias != nil {
-		for i, row := range t.rows[:n] {
-			bias[i] = o.bias[row]
-		}
-	}
-	kernels.AddBias(y, t.tokens, bias, o.scale)
 }

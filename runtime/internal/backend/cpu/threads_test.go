@@ -87,7 +87,11 @@ func TestANodePreloadsTheRowsThatItDecodesWith(t *testing.T) {
 	tasks, local := s.prepare(), 0
 	for task := range tasks {
 		taken := s.take(task, 0)
-		for _, row := range taken.rows[:taken.count] {
+		for i := range taken.count {
+			row := taken.first + i
+			if taken.apart > 0 {
+				row = taken.first + i/taken.streams + i%taken.streams*taken.apart
+			}
 			if mark := int(taken.main.weights.Row(row)[0]); mark == 0 {
 				t.Fatalf("no node preloads row %d", row)
 			} else if mark == 1+task*nodes/tasks {

@@ -57076,6 +57076,40 @@ label2:
 	VZEROUPPER
 	RET
 
+// func avx2TransposeFours(y *float32, yStride int, x *float32, xStride int, cols int)
+TEXT ·avx2TransposeFours(SB), NOSPLIT, $0-40
+	MOVQ yStride+8(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	MOVQ xStride+24(FP), DX
+	LEAQ 0(DX)(DX*2), SI
+	MOVQ y+0(FP), CX
+	MOVQ x+16(FP), DI
+	MOVQ cols+32(FP), R8
+	PCALIGN $32
+label1:
+	VMOVDQU 0(DI), X0
+	VMOVDQU 0(DI)(DX*1), X1
+	VMOVDQU 0(DI)(DX*2), X2
+	VMOVDQU 0(DI)(SI*1), X3
+	VPUNPCKLDQ X2, X0, X4
+	VPUNPCKHDQ X2, X0, X0
+	VPUNPCKLDQ X3, X1, X5
+	VPUNPCKHDQ X3, X1, X1
+	VPUNPCKLDQ X5, X4, X6
+	VPUNPCKHDQ X5, X4, X4
+	VPUNPCKLDQ X1, X0, X7
+	VPUNPCKHDQ X1, X0, X0
+	VMOVDQU X6, 0(CX)
+	VMOVDQU X4, 0(CX)(AX*1)
+	VMOVDQU X7, 0(CX)(AX*2)
+	VMOVDQU X0, 0(CX)(BX*1)
+	ADDQ $16, DI
+	LEAQ 0(CX)(AX*4), CX
+	SUBQ $4, R8
+	JGT label1
+	VZEROUPPER
+	RET
+
 // func avx2ScaleBy(y *float32, x *float32, gain *float32, n int, factor float32)
 TEXT ·avx2ScaleBy(SB), NOSPLIT, $0-36
 	VBROADCASTSS factor+32(FP), Y0

@@ -71516,6 +71516,40 @@ label2:
 	VZEROUPPER
 	RET
 
+// func avx512TransposeFours(y *float32, yStride int, x *float32, xStride int, cols int)
+TEXT ·avx512TransposeFours(SB), NOSPLIT, $0-40
+	MOVQ yStride+8(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	MOVQ xStride+24(FP), DX
+	LEAQ 0(DX)(DX*2), SI
+	MOVQ y+0(FP), CX
+	MOVQ x+16(FP), DI
+	MOVQ cols+32(FP), R8
+	PCALIGN $32
+label1:
+	VMOVDQU32 0(DI), X0
+	VMOVDQU32 0(DI)(DX*1), X1
+	VMOVDQU32 0(DI)(DX*2), X2
+	VMOVDQU32 0(DI)(SI*1), X3
+	VPUNPCKLDQ X2, X0, X4
+	VPUNPCKHDQ X2, X0, X0
+	VPUNPCKLDQ X3, X1, X5
+	VPUNPCKHDQ X3, X1, X1
+	VPUNPCKLDQ X5, X4, X6
+	VPUNPCKHDQ X5, X4, X4
+	VPUNPCKLDQ X1, X0, X7
+	VPUNPCKHDQ X1, X0, X0
+	VMOVDQU32 X6, 0(CX)
+	VMOVDQU32 X4, 0(CX)(AX*1)
+	VMOVDQU32 X7, 0(CX)(AX*2)
+	VMOVDQU32 X0, 0(CX)(BX*1)
+	ADDQ $16, DI
+	LEAQ 0(CX)(AX*4), CX
+	SUBQ $4, R8
+	JGT label1
+	VZEROUPPER
+	RET
+
 // func avx512ScaleBy(y *float32, x *float32, gain *float32, n int, factor float32)
 TEXT ·avx512ScaleBy(SB), NOSPLIT, $0-36
 	VBROADCASTSS factor+32(FP), Z0

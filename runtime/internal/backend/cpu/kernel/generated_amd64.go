@@ -915,6 +915,7 @@ func avx512Floats() *floatKernels {
 		sumSquares:     avx512SumSquares,
 		subtractMean:   avx512SubtractMean,
 		addBias:        avx512AddBias,
+		transposeFours: avx512TransposeFours,
 		scaleBy:        avx512ScaleBy,
 		blend:          avx512Blend,
 		addProducts:    avx512AddProducts,
@@ -1612,6 +1613,9 @@ func avx512SubtractMean(y *float32, x *float32, n int, share float32)
 
 //go:noescape
 func avx512AddBias(y *float32, yStride int, bias *float32, n int, tokens int, scale float32)
+
+//go:noescape
+func avx512TransposeFours(y *float32, yStride int, x *float32, xStride int, cols int)
 
 //go:noescape
 func avx512ScaleBy(y *float32, x *float32, gain *float32, n int, factor float32)
@@ -2368,6 +2372,7 @@ func avx2Floats() *floatKernels {
 		sumSquares:     avx2SumSquares,
 		subtractMean:   avx2SubtractMean,
 		addBias:        avx2AddBias,
+		transposeFours: avx2TransposeFours,
 		scaleBy:        avx2ScaleBy,
 		blend:          avx2Blend,
 		addProducts:    avx2AddProducts,
@@ -2886,6 +2891,9 @@ func avx2SubtractMean(y *float32, x *float32, n int, share float32)
 
 //go:noescape
 func avx2AddBias(y *float32, yStride int, bias *float32, n int, tokens int, scale float32)
+
+//go:noescape
+func avx2TransposeFours(y *float32, yStride int, x *float32, xStride int, cols int)
 
 //go:noescape
 func avx2ScaleBy(y *float32, x *float32, gain *float32, n int, factor float32)

@@ -1114,6 +1114,7 @@ func neonFloats() *floatKernels {
 		sumSquares:     neonSumSquares,
 		subtractMean:   neonSubtractMean,
 		addBias:        neonAddBias,
+		transposeFours: neonTransposeFours,
 		scaleBy:        neonScaleBy,
 		blend:          neonBlend,
 		addProducts:    neonAddProducts,
@@ -1478,6 +1479,9 @@ func neonSubtractMean(y *float32, x *float32, n int, share float32)
 
 //go:noescape
 func neonAddBias(y *float32, yStride int, bias *float32, n int, tokens int, scale float32)
+
+//go:noescape
+func neonTransposeFours(y *float32, yStride int, x *float32, xStride int, cols int)
 
 //go:noescape
 func neonScaleBy(y *float32, x *float32, gain *float32, n int, factor float32)

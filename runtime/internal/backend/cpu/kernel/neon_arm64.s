@@ -41025,6 +41025,50 @@ label2:
 	BGT label1
 	RET
 
+// func neonTransposeFours(y *float32, yStride int, x *float32, xStride int, cols int)
+TEXT ·neonTransposeFours(SB), NOSPLIT, $0-40
+	MOVD $constants<>(SB), R19
+	MOVD yStride+8(FP), R0
+	MOVD xStride+24(FP), R5
+	MOVD y+0(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	MOVD x+16(FP), R6
+	ADD R5<<0, R6, R7
+	ADD R5<<0, R7, R8
+	ADD R5<<0, R8, R9
+	MOVD cols+32(FP), R10
+	PCALIGN $32
+label1:
+	FMOVQ 0(R6), F0
+	FMOVQ 0(R7), F1
+	FMOVQ 0(R8), F2
+	FMOVQ 0(R9), F3
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e833825 // zip1 v5.4s, v1.4s, v3.4s
+	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
+	WORD $0x4e853886 // zip1 v6.4s, v4.4s, v5.4s
+	WORD $0x4e857884 // zip2 v4.4s, v4.4s, v5.4s
+	WORD $0x4e813807 // zip1 v7.4s, v0.4s, v1.4s
+	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
+	FMOVQ F6, 0(R1)
+	FMOVQ F4, 0(R2)
+	FMOVQ F7, 0(R3)
+	FMOVQ F0, 0(R4)
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R8
+	ADD $16, R9
+	ADD R0<<2, R1, R1
+	ADD R0<<2, R2, R2
+	ADD R0<<2, R3, R3
+	ADD R0<<2, R4, R4
+	SUBS $4, R10
+	BGT label1
+	RET
+
 // func neonScaleBy(y *float32, x *float32, gain *float32, n int, factor float32)
 TEXT ·neonScaleBy(SB), NOSPLIT, $0-36
 	MOVD $constants<>(SB), R19

@@ -50,6 +50,19 @@ func (s *Set) AddBias(y Rows, tokens int, bias []float32, scale float32) {
 	}
 }
 
+// Transpose sets y[col][row] = x[row][col]. They must not overlap.
+func (s *Set) Transpose(y, x Rows, rows, cols int) {
+	row := 0
+	for ; row+4 <= rows && cols%4 == 0 && s.floats != nil; row += 4 {
+		s.floats.transposeFours(y.From(0, row).first(cols, 4), 4*y.Stride, x.From(row, 0).first(4, cols), 4*x.Stride, cols)
+	}
+	for ; row < rows; row++ {
+		for col, v := range x.Row(row, cols) {
+			y.Data[col*y.Stride+row] = v
+		}
+	}
+}
+
 // Times sets y = x * factor * gain.
 func (s *Set) Times(y, x, gain []float32, factor float32) {
 	n := s.whole(len(y))

@@ -103,14 +103,15 @@ type floatKernels struct {
 	mix     []mixFunc
 	softmax func(x *float32, n int) (highest, total float32)
 
-	delta         func(v, state, q, k *float32, width int, decay, rate float32)
-	scan          func(x, state, b, c *float32, rows int, step, decay, skip float32)
-	transposeTile func(y, x *uint16)
-	expand        func(y *float32, codes *int8, scales *float32, n int)
-	expandTile    func(y *uint16, codes *byte, rowScales, columnScales *uint16)
-	widen         map[quant.Type]widenFunc
-	fromHalves    widenFunc
-	addOutliers   func(y *float32, yStride int, table *float32, n int, outliers *layout.Outliers, tokens int)
+	delta          func(v, state, q, k *float32, width int, decay, rate float32)
+	scan           func(x, state, b, c *float32, rows int, step, decay, skip float32)
+	transposeFours func(y *float32, yStride int, x *float32, xStride, cols int)
+	transposeTile  func(y, x *uint16)
+	expand         func(y *float32, codes *int8, scales *float32, n int)
+	expandTile     func(y *uint16, codes *byte, rowScales, columnScales *uint16)
+	widen          map[quant.Type]widenFunc
+	fromHalves     widenFunc
+	addOutliers    func(y *float32, yStride int, table *float32, n int, outliers *layout.Outliers, tokens int)
 
 	sumSquares     func(x *float32, n int) float32
 	subtractMean   func(y, x *float32, n int, share float32)

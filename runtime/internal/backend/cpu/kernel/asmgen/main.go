@@ -147,6 +147,7 @@ func (f *file) floatKernels() []string {
 		"sumSquares: " + f.sumSquares(),
 		"subtractMean: " + f.subtractMean(),
 		"addBias: " + f.addBias(),
+		"transposeFours: " + f.transposeFours(),
 		"scaleBy: " + f.scaleBy(),
 		"blend: " + f.blend(),
 		"addProducts: " + f.addProducts(),

@@ -96,6 +96,38 @@ func (f *file) addBias() string {
 	})
 }
 
+// transposeFours emits y[col][row] = x[row][col], for four rows and a multiple of four columns.
+func (f *file) transposeFours() string {
+	return f.function("TransposeFours", "y *float32, yStride int, x *float32, xStride int, cols int", "", func(a *asm) {
+		y, x := a.rowSet(4, "yStride"), a.rowSet(4, "xStride")
+		a.point(y, a.argument("y"))
+		a.point(x, a.argument("x"))
+		a.loop(a.loadArgument("cols"), 4, func() {
+			var rows []vec
+			for i := range 4 {
+				rows = append(rows, a.vec().xmm())
+				a.op("VMOVDQU", x.at(i, 0), rows[i])
+			}
+			for range 2 {
+				var next []vec
+				for i, row := range rows[:2] {
+					low := a.vec().xmm()
+					a.op("VPUNPCKLDQ", rows[2+i], row, low)
+					next = append(next, low, a.update("VPUNPCKHDQ", rows[2+i], row))
+				}
+				rows = next
+			}
+			for i, row := range rows {
+				a.op("VMOVDQU", row, y.at(i, 0))
+			}
+			a.advance(4*4, x.bases...)
+			for _, base := range y.bases {
+				a.op("LEAQ", base.indexed(0, y.stride, 4), base)
+			}
+		})
+	})
+}
+
 // scaleBy emits y = x * factor * gain.
 func (f *file) scaleBy() string {
 	return f.function("ScaleBy", "y *float32, x *float32, gain *float32, n int, factor float32", "", func(a *asm) {
