@@ -2,6 +2,7 @@ package backendtest
 
 import (
 	"fmt"
+	"slices"
 
 	"mkbundle/internal/quant"
 	"mkbundle/runtime/internal/op"
@@ -9,7 +10,7 @@ import (
 
 func outlierCases(types []quant.Type) (cases []testCase) {
 	for _, typ := range types {
-		if !typ.HasColumns() {
+		if !slices.Contains([]quant.Type{quant.Q4_0, quant.Q4_1, quant.Q5_0, quant.Q5_1, quant.Q8_0, quant.Q4_K, quant.Q5_K, quant.Q6_K}, typ) {
 			continue
 		}
 		cases = append(cases, testCase{fmt.Sprint("Outliers/fixed/", typ), typ == commonType(types), func(t *trial) error {

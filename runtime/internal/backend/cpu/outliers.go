@@ -3,7 +3,6 @@ package cpu
 import (
 	"slices"
 
-	"mkbundle/internal/quant"
 	"mkbundle/runtime/internal/backend/cpu/kernel"
 	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
 	"mkbundle/runtime/internal/op"
@@ -77,7 +76,7 @@ func (c *compiler) treatOutliers(input op.Value, products []product) *outlierSta
 			rounded = append(rounded, o)
 		}
 	}
-	if _, normed := c.makers[input].(*op.Norm); !normed || rounded == nil || slices.ContainsFunc(rounded, func(o *operand) bool { return o.prefill() || !o.weights.Type.HasColumns() }) {
+	if _, normed := c.makers[input].(*op.Norm); !normed || rounded == nil || slices.ContainsFunc(rounded, func(o *operand) bool { return o.prefill() || !c.e.kernels.HasColumns(o.weights.Type) }) {
 		return nil
 	}
 	s, tasks := &outlierStage{outlierSpace: &c.e.outliers, e: c.e, selected: input.Selected}, 0
@@ -216,9 +215,8 @@ func (m *columnCache) multiply(y kernel.Rows, first, count int, w *productSpace)
 			halves = m.halves[c.slot*m.pitch()+first:][:n]
 		}
 		if !c.cached {
-			quant.DecodeColumn(m.weights.Type, row[:count], m.weights.Range(first, count).Data, m.weights.Cols, c.channel)
-			clear(row[count:])
-			kernels.ToHalves(halves, row)
+			kernels.DecodeColumn(m.weights.Type, halves[:count], m.weights.Range(first, count).Data, m.weights.Cols, c.channel, &w.column)
+			clear(halves[count:])
 		}
 		kernels.FromHalves(row, halves)
 	}

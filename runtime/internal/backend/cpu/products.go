@@ -64,6 +64,7 @@ type productSpace struct {
 	// table has the columns that outliers need of these rows, and halves one that is not cached.
 	table  []float32
 	halves [outlierRows]uint16
+	column kernel.ColumnScratch
 }
 
 func (w *productSpace) reserve(a *arena, scratchBytes, tokens int) {

@@ -925,6 +925,7 @@ func avx512Floats() *floatKernels {
 		widen:          map[quant.Type]widenFunc{quant.F16: avx512WidenF16, quant.F8_E4M3: avx512WidenF8E4M3},
 		fromHalves:     avx512WidenF16,
 		addOutliers:    avx512AddOutliers,
+		column:         avx512Column,
 		scan:           avx512Scan,
 		xielu:          avx512XIELU,
 		transposeTile:  avx512TransposeTile,
@@ -1640,6 +1641,9 @@ func avx512WidenF8E4M3(y *float32, x *byte, n int)
 
 //go:noescape
 func avx512AddOutliers(y *float32, yStride int, table *float32, n int, outliers *layout.Outliers, tokens int)
+
+//go:noescape
+func avx512Column(y *uint16, w *byte, stride int, c *layout.Column, rows int)
 
 //go:noescape
 func avx512Scan(x *float32, state *float32, b *float32, c *float32, rows int, step float32, decay float32, skip float32)
@@ -2382,6 +2386,7 @@ func avx2Floats() *floatKernels {
 		widen:          map[quant.Type]widenFunc{quant.F16: avx2WidenF16, quant.F8_E4M3: avx2WidenF8E4M3},
 		fromHalves:     avx2WidenF16,
 		addOutliers:    avx2AddOutliers,
+		column:         avx2Column,
 		scan:           avx2Scan,
 		xielu:          avx2XIELU,
 		transposeTile:  avx2TransposeTile,
@@ -2918,6 +2923,9 @@ func avx2WidenF8E4M3(y *float32, x *byte, n int)
 
 //go:noescape
 func avx2AddOutliers(y *float32, yStride int, table *float32, n int, outliers *layout.Outliers, tokens int)
+
+//go:noescape
+func avx2Column(y *uint16, w *byte, stride int, c *layout.Column, rows int)
 
 //go:noescape
 func avx2Scan(x *float32, state *float32, b *float32, c *float32, rows int, step float32, decay float32, skip float32)

@@ -1124,6 +1124,7 @@ func neonFloats() *floatKernels {
 		widen:          map[quant.Type]widenFunc{quant.F16: neonWidenF16, quant.F8_E4M3: neonWidenF8E4M3},
 		fromHalves:     neonWidenF16,
 		addOutliers:    neonAddOutliers,
+		column:         neonColumn,
 		scan:           neonScan,
 		xielu:          neonXIELU,
 		transposeTile:  neonTransposeTile,
@@ -1506,6 +1507,9 @@ func neonWidenF8E4M3(y *float32, x *byte, n int)
 
 //go:noescape
 func neonAddOutliers(y *float32, yStride int, table *float32, n int, outliers *layout.Outliers, tokens int)
+
+//go:noescape
+func neonColumn(y *uint16, w *byte, stride int, c *layout.Column, rows int)
 
 //go:noescape
 func neonScan(x *float32, state *float32, b *float32, c *float32, rows int, step float32, decay float32, skip float32)

@@ -41569,6 +41569,261 @@ label2:
 	BGT label1
 	RET
 
+// func neonColumn(y *uint16, w *byte, stride int, c *layout.Column, rows int)
+TEXT ·neonColumn(SB), NOSPLIT, $0-40
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	MOVD y+0(FP), R5
+	MOVD w+8(FP), R6
+	MOVD c+24(FP), R7
+	MOVD rows+32(FP), R9
+	PCALIGN $32
+label1:
+	MOVW 0(R7), R8
+	ADD R6, R8
+	MOVD R8, R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V0.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V0.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V0.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V0.H[3]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	FMOVS 48(R7), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	MOVW 60(R7), R8
+	CMP $0, R8
+	BEQ label2
+	MOVW 52(R7), R8
+	ADD R6, R8
+	MOVD R8, R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	WORD $0x6f00e402 // movi v2.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V2.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V2.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V2.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V2.H[3]
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	FMOVS 56(R7), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x6ea34442 // ushl v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	FMOVS 60(R7), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	FMOVS 64(R7), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
+	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
+	MOVW 76(R7), R8
+	CMP $0, R8
+	BEQ label2
+	MOVW 68(R7), R8
+	ADD R6, R8
+	MOVD R8, R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	WORD $0x6f00e402 // movi v2.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V2.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V2.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V2.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V2.H[3]
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	FMOVS 72(R7), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x6ea34442 // ushl v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	FMOVS 76(R7), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	FMOVS 80(R7), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
+	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
+label2:
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVS 12(R7), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	MOVW 24(R7), R8
+	CMP $0, R8
+	BEQ label3
+	MOVW 16(R7), R8
+	ADD R6, R8
+	MOVD R8, R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V3.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V3.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V3.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V3.H[3]
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	FMOVS 20(R7), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x6ea44463 // ushl v3.4s, v3.4s, v4.4s
+	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
+	FMOVS 24(R7), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	FMOVS 28(R7), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	MOVW 40(R7), R8
+	CMP $0, R8
+	BEQ label3
+	MOVW 32(R7), R8
+	ADD R6, R8
+	MOVD R8, R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V3.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V3.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V3.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V3.H[3]
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	FMOVS 36(R7), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x6ea44463 // ushl v3.4s, v3.4s, v4.4s
+	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
+	FMOVS 40(R7), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	FMOVS 44(R7), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+label3:
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	MOVW 4(R7), R8
+	CMP $0, R8
+	BEQ label4
+	MOVW 4(R7), R8
+	ADD R6, R8
+	MOVD R8, R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V3.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V3.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V3.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V3.H[3]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVS 8(R7), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVS 84(R7), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	MOVW 96(R7), R8
+	CMP $0, R8
+	BEQ label5
+	MOVW 88(R7), R8
+	ADD R6, R8
+	MOVD R8, R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V5.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V5.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V5.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V5.H[3]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	FMOVS 92(R7), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x6ea644a5 // ushl v5.4s, v5.4s, v6.4s
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	FMOVS 96(R7), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
+	FMOVS 100(R7), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	MOVW 112(R7), R8
+	CMP $0, R8
+	BEQ label5
+	MOVW 104(R7), R8
+	ADD R6, R8
+	MOVD R8, R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V5.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V5.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V5.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V5.H[3]
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	FMOVS 108(R7), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x6ea644a5 // ushl v5.4s, v5.4s, v6.4s
+	WORD $0x6f3004a5 // ushr v5.4s, v5.4s, #16
+	FMOVS 112(R7), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
+	FMOVS 116(R7), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+label5:
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
+label4:
+	WORD $0x0e21681f // fcvtn v31.4h, v0.4s
+	FMOVD F31, 0(R5)
+	ADD $8, R5
+	MOVD stride+16(FP), R8
+	MOVD $4, R20
+	MUL R20, R8
+	ADD R8, R6
+	SUBS $4, R9
+	BGT label1
+	RET
+
 // func neonScan(x *float32, state *float32, b *float32, c *float32, rows int, step float32, decay float32, skip float32)
 TEXT ·neonScan(SB), NOSPLIT, $0-52
 	MOVD $constants<>(SB), R19

@@ -57,6 +57,9 @@ func TestMultiply(t *testing.T) {
 				t.Error(err)
 			}
 			for _, weights := range quant.Types() {
+				if s.HasColumns(weights) {
+					checkColumns(t, s, weights)
+				}
 				for _, f := range s.byteFormats(weights) {
 					checkMultiply(t, s, weights, f)
 					switch f {

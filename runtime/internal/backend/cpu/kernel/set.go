@@ -111,6 +111,7 @@ type floatKernels struct {
 	expandTile     func(y *uint16, codes *byte, rowScales, columnScales *uint16)
 	widen          map[quant.Type]widenFunc
 	fromHalves     widenFunc
+	column         func(y *uint16, w *byte, stride int, c *layout.Column, rows int)
 	addOutliers    func(y *float32, yStride int, table *float32, n int, outliers *layout.Outliers, tokens int)
 
 	sumSquares     func(x *float32, n int) float32

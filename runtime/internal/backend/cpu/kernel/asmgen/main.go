@@ -157,6 +157,7 @@ func (f *file) floatKernels() []string {
 		fmt.Sprintf("widen: map[quant.Type]widenFunc{quant.F16: %s, quant.F8_E4M3: %s}", fromHalves, f.widenFloats(quant.F8_E4M3)),
 		"fromHalves: " + fromHalves,
 		"addOutliers: " + f.addOutliers(),
+		"column: " + f.column(),
 		"scan: " + f.scan(),
 		"xielu: " + f.xielu(),
 		"transposeTile: " + f.transposeTile(),

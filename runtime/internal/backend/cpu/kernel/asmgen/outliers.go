@@ -39,3 +39,59 @@ func (f *file) addOutliers() string {
 		})
 	})
 }
+
+// column emits the decoding of one weight of each row, to F16.
+func (f *file) column() string {
+	return f.function("Column", "y *uint16, w *byte, stride int, c *layout.Column, rows int", "", func(a *asm) {
+		var c layout.Column
+		s := strip{a, a.rowSet(a.lanes(), "stride")}
+		y, w, described, place := a.loadArgument("y"), a.loadArgument("w"), a.loadArgument("c"), a.gpr()
+		field := func(offset uintptr) operand { return described.at(int(offset)) }
+		pointAt := func(offset uintptr) {
+			a.op("MOVLQSX", field(offset), place)
+			a.advance(w, place)
+			a.point(s.rows, place)
+		}
+		with := func(name string, offset uintptr, v vec) vec {
+			value := a.broadcast(field(offset))
+			defer a.free(value)
+			return a.update(name, value, v)
+		}
+		factor := func(offset uintptr) vec {
+			total, done := a.broadcast(field(offset+unsafe.Offsetof(c.Code.Start))), a.label()
+			for i, run := range c.Code.Runs {
+				at := offset + unsafe.Offsetof(c.Code.Runs) + uintptr(i)*unsafe.Sizeof(run)
+				a.op("MOVLQSX", field(at+unsafe.Offsetof(run.Mask)), place)
+				a.op("CMPQ", place, 0)
+				a.op("JEQ", done)
+				pointAt(at + unsafe.Offsetof(run.Place))
+				v := s.shorts(s.column(0))
+				a.op("VPMOVZXWD", v.half(), v)
+				a.op("VPSRLD", 16, with("VPSLLVD", at+unsafe.Offsetof(run.Left), v), v)
+				a.addToTotal(total, with("VPXOR", at+unsafe.Offsetof(run.Flip), with("VPAND", at+unsafe.Offsetof(run.Mask), v)))
+			}
+			a.mark(done)
+			a.op("VCVTDQ2PS", total, total)
+			return total
+		}
+		a.loop(a.loadArgument("rows"), a.lanes(), func() {
+			pointAt(unsafe.Offsetof(c.Scale))
+			weights := s.halves(0)
+			a.update("VMULPS", factor(unsafe.Offsetof(c.SubScale)), weights)
+			a.update("VMULPS", factor(unsafe.Offsetof(c.Code)), weights)
+			done := a.label()
+			a.op("MOVLQSX", field(unsafe.Offsetof(c.Minimum)), place)
+			a.op("CMPQ", place, 0)
+			a.op("JEQ", done)
+			pointAt(unsafe.Offsetof(c.Minimum))
+			minimums := with("VMULPS", unsafe.Offsetof(c.MinimumSign), s.halves(0))
+			a.op("VFMADD231PS", factor(unsafe.Offsetof(c.SubMinimum)), minimums, weights)
+			a.mark(done)
+			a.op("VCVTPS2PH", toNearestEven, weights, y.at(0))
+			a.advance(a.bytes/2, y)
+			a.op("MOVQ", a.argument("stride"), place)
+			a.op("IMULQ", a.lanes(), place)
+			a.advance(place, w)
+		})
+	})
+}

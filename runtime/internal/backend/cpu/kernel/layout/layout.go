@@ -98,3 +98,23 @@ type Outliers struct {
 	Places [MostOutliers]int32
 	Values [MostOutliers]float32
 }
+
+// A Column says where a block keeps one of its weights, which is
+//
+//	scale*SubScale*Code + minimum*SubMinimum*MinimumSign
+//
+// Scale and Minimum are the places of those two F16, and a Minimum of zero is none.
+type Column struct {
+	Scale, Minimum             int32
+	MinimumSign                float32
+	Code, SubScale, SubMinimum Factor
+}
+
+// A Factor is Start plus its runs of bits.
+type Factor struct {
+	Start int32
+	Runs  [2]Run
+}
+
+// A Run is ((the 16 bits at Place << Left >> 16) & Mask) ^ Flip. One with no Mask is not read.
+type Run struct{ Place, Left, Mask, Flip int32 }
