@@ -76,7 +76,7 @@ func (s *scheduler) askDrafter() (spent float64, err error) {
 		})
 		hoped, pass := 0.0, d.passFor(asked)
 		for _, q := range asked {
-			hoped += q.reached(step) * q.record.acceptance
+			hoped += q.reached(step) * q.record.acceptance.value
 		}
 		if len(asked) == 0 || len(asked) > room || !f.pays(hoped, float64(len(asked)), d.costs[pass]) {
 			d.rest(step)
@@ -99,7 +99,7 @@ func (s *scheduler) askDrafter() (spent float64, err error) {
 
 // wantsDraft reports whether the drafter could add a guess after that many of its own.
 func (q *sequence) wantsDraft(step int) bool {
-	lookupIsBetter := step == 0 && len(q.guesses) > 0 && q.guesses[0].Chance >= q.record.acceptance
+	lookupIsBetter := step == 0 && len(q.guesses) > 0 && q.guesses[0].Chance >= q.record.acceptance.value
 	return step < q.mostGuesses && step+1 < q.cache.MaxRows() && q.outputs() > 0 && !lookupIsBetter
 }
 

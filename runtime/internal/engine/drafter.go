@@ -60,7 +60,7 @@ func newDrafter(d *Drafter, l backend.Limits, tokens int) *drafter {
 }
 
 func (d *drafter) passFor(sequences []*sequence) int {
-	if d.Common == 0 || slices.ContainsFunc(sequences, func(q *sequence) bool { return q.record.rare > manyRare }) {
+	if d.Common == 0 || slices.ContainsFunc(sequences, func(q *sequence) bool { return q.record.rare.value > manyRare }) {
 		return model.DraftLogits
 	}
 	return model.DraftCommonLogits

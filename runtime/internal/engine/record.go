@@ -8,17 +8,20 @@ const (
 	hopedAcceptance, driftTokens = 0.8, 256
 	// Each estimate follows about this many of the latest outcomes.
 	acceptanceMemory, classMemory, rareMemory = 24, 16, 32
-	confidenceClasses                         = 5
+	// A class's chance learns faster at first, when its start counts as only this many, since
+	// checking a wrong guess is dear. The acceptance does not: once low, it learns little more.
+	priorOutcomes     = 3
+	confidenceClasses = 5
 )
 
 // A record is how well the drafter has guessed one reply. Every guess is
 // compared with the token that comes, whether or not a batch checked it.
 type record struct {
-	acceptance float64
+	acceptance share
 	// chances are the acceptance by class of the drafter's own confidence.
-	chances [confidenceClasses]float64
+	chances [confidenceClasses]share
 	// rare is the share of the reply's tokens that are not among the common ones.
-	rare float64
+	rare share
 	// open[next:] are the latest guesses that are still to be compared.
 	open []proposal
 	next int
@@ -30,9 +33,9 @@ type proposal struct {
 }
 
 func newRecord() record {
-	r := record{acceptance: hopedAcceptance}
+	r := record{acceptance: share{hopedAcceptance, acceptanceMemory}, rare: share{outcomes: rareMemory}}
 	for class := range r.chances {
-		r.chances[class] = (float64(class) + 0.5) / confidenceClasses
+		r.chances[class].value = (float64(class) + 0.5) / confidenceClasses
 	}
 	return r
 }
@@ -57,28 +60,33 @@ func (r *record) propose(step int, logits []float32) (token int32, chance float6
 		class = min(int(confidenceClasses/total), confidenceClasses-1)
 	}
 	r.open, r.next = append(r.open[:step], proposal{token, class}), 0
-	return token, r.chances[class]
+	return token, r.chances[class].value
 }
 
 // learn takes the reply's next token, and the number of common ones.
 func (r *record) learn(token int32, common int) {
-	follow(&r.rare, int(token) >= common, rareMemory)
+	r.rare.follow(int(token) >= common, rareMemory)
 	if r.next == len(r.open) {
-		r.acceptance += max(hopedAcceptance-r.acceptance, 0) / driftTokens
+		r.acceptance.value += max(hopedAcceptance-r.acceptance.value, 0) / driftTokens
 		return
 	}
 	p := r.open[r.next]
-	follow(&r.acceptance, p.token == token, acceptanceMemory)
-	follow(&r.chances[p.class], p.token == token, classMemory)
+	r.acceptance.follow(p.token == token, acceptanceMemory)
+	r.chances[p.class].follow(p.token == token, classMemory)
 	if r.next++; p.token != token {
 		r.next = len(r.open)
 	}
 }
 
-// follow moves the estimate of a chance towards an outcome.
-func follow(estimate *float64, happened bool, memory float64) {
-	*estimate -= *estimate / memory
+// A share is the estimate of a chance.
+type share struct{ value, outcomes float64 }
+
+// follow moves it towards an outcome.
+func (s *share) follow(happened bool, memory float64) {
+	s.outcomes++
+	memory = min(memory, priorOutcomes+s.outcomes)
+	s.value -= s.value / memory
 	if happened {
-		*estimate += 1 / memory
+		s.value += 1 / memory
 	}
 }
