@@ -66,6 +66,8 @@ type Chat struct {
 	session sessionState
 
 	now conversation
+	// cleared is what /undo brings back when no turn is left to take back.
+	cleared conversation
 	// pushed is the stack of /push, and attached what /read adds to the next message.
 	pushed      []conversation
 	attached    string

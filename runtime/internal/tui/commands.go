@@ -29,7 +29,7 @@ func commands() []command {
 	return []command{
 		{"/help", "", "list the commands and keys", (*Chat).help},
 		{"/clear", "", "start again, with the same system prompt", (*Chat).clear},
-		{"/undo", "", "take back the last turn, or a /read or /image", (*Chat).undo},
+		{"/undo", "", "take back the last turn, or a /clear, /read or /image", (*Chat).undo},
 		{"/regen", "", "replace the last reply with another", (*Chat).regenerate},
 		{"/edit", textArgument, "change the last message, and have it answered anew", (*Chat).edit},
 		{"/copy", "", "put the last reply on the clipboard", (*Chat).copyReply},
@@ -120,6 +120,9 @@ func (c *Chat) help(context.Context, string) error {
 }
 
 func (c *Chat) clear(context.Context, string) error {
+	if len(c.now.turns) > 0 {
+		c.cleared = c.now
+	}
 	c.now, c.attached, c.Pictures = conversation{system: c.now.system}, "", nil
 	c.notef("The conversation is empty.")
 	return nil
@@ -130,6 +133,9 @@ func (c *Chat) undo(context.Context, string) error {
 	case c.attached != "" || c.Pictures != nil:
 		c.attached, c.Pictures = "", nil
 		c.notef("The next message goes without files.")
+	case len(c.now.turns) == 0 && len(c.cleared.turns) > 0:
+		c.now, c.cleared = c.cleared, conversation{}
+		c.notef("Took back /clear; the conversation has %s again.", Count(len(c.now.turns), "turn"))
 	case len(c.now.turns) == 0:
 		return errNoTurns
 	default:

@@ -149,3 +149,11 @@ func TestCompletion(t *testing.T) {
 		}
 	}
 }
+
+func TestUndoTakesBackClear(t *testing.T) {
+	p := &parrot{context: 100, pieces: []string{"k"}}
+	if _, _, err := converse(t, p, Chat{Interactive: true}, "1\n/clear\n/clear\n2\n/undo\n/undo\n3\n"); err != nil {
+		t.Fatal(err)
+	}
+	wantPrompts(t, p, "u:1 ", "u:2 ", "u:1 a:k u:3 ")
+}
