@@ -30,7 +30,10 @@ func (e *Error) Error() string { return fmt.Sprintf("%s: %s (error %d)", e.Call,
 func (e *Error) OutOfMemory() bool { return e.Code == 2 || e.Code == -1 || e.Code == -2 }
 
 // Lost reports whether the device has faulted or been reset, and will do no more work.
-func (e *Error) Lost() bool { return e.Code == 700 || e.Code == 702 || e.Code == 719 || e.Code == -4 }
+// A failed submission counts, since it may have held the arguments of launches that are kept.
+func (e *Error) Lost() bool {
+	return e.Code == 700 || e.Code == 702 || e.Code == 719 || e.Code == -4 || e.Call == "vkQueueSubmit"
+}
 
 // A Driver is a loaded library. It stays loaded until the process ends, since
 // vendors' runtimes do not survive being unloaded.

@@ -20,7 +20,7 @@ import (
 func TestEveryFieldIsAccountedFor(t *testing.T) {
 	for value, want := range map[any]string{
 		(*op.Embed)(nil):      "Table By",
-		(*op.MatMul)(nil):     "Weights Bias Prefill",
+		(*op.MatMul)(nil):     "Weights Bias Prefill Coarse",
 		(*op.Norm)(nil):       "Gain Epsilon Center Bias",
 		(*op.Add)(nil):        "",
 		(*op.Scale)(nil):      "Factors",

@@ -138,6 +138,8 @@ func (d *device) failed(err error) error {
 	return err
 }
 
+const moreThanAnyGPUHas = 1 << 50
+
 func (d *device) Size(part backend.Part, l backend.Limits) backend.Bytes {
 	p := d.lower(part, l)
 	size := backend.Bytes{
@@ -147,6 +149,12 @@ func (d *device) Size(part backend.Part, l backend.Limits) backend.Bytes {
 	}
 	if d.info.Unified {
 		size.Scratch += p.pinnedBytes() + 2*p.uploadBytes()
+	}
+	// Check sees one op at a time, and a landing holds a whole segment.
+	for _, landing := range p.landings {
+		if largest := d.traits.LargestAllocation; largest > 0 && landing != nil && landing.bytes > largest {
+			size.Scratch = moreThanAnyGPUHas
+		}
 	}
 	return size
 }

@@ -128,3 +128,19 @@ func TestCheckKeepsToTheLargestAllocation(t *testing.T) {
 		}
 	}
 }
+
+func TestAStreamedSegmentOverTheLargestAllocationFitsNowhere(t *testing.T) {
+	d, _ := likeVega()
+	for rows, fits := range map[int]bool{61440: true, 69632: false} {
+		x, untouched := op.Value{Width: 4096}, make([]byte, 2*rows*4096)
+		y, z := op.Value{ID: 1, Width: rows}, op.Value{ID: 2, Width: 4096}
+		segment := backend.Segment{In: []op.Value{x}, Out: []op.Value{z}, Ops: []op.Op{
+			{Func: &op.MatMul{Weights: &op.Matrix{Type: quant.F16, Rows: rows, Cols: 4096, Data: untouched}}, In: []op.Value{x}, Out: y},
+			{Func: &op.MatMul{Weights: &op.Matrix{Type: quant.F16, Rows: 4096, Cols: rows, Data: untouched}}, In: []op.Value{y}, Out: z},
+		}}
+		size := d.Size(backend.Part{Segments: []backend.Segment{segment}, Streamed: true}, backend.Limits{Rows: 1, Outputs: 1, Spans: 1, Pages: 1})
+		if got := size.Scratch < 4<<30; got != fits {
+			t.Errorf("two matrices of %d rows need %d bytes", rows, size.Scratch)
+		}
+	}
+}
