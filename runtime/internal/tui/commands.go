@@ -134,6 +134,7 @@ func (c *Chat) undo(context.Context, string) error {
 		c.attached, c.Pictures = "", nil
 		c.notef("The next message goes without files.")
 	case len(c.now.turns) == 0 && len(c.cleared.turns) > 0:
+		c.cleared.system = c.now.system
 		c.now, c.cleared = c.cleared, conversation{}
 		c.notef("Took back /clear; the conversation has %s again.", Count(len(c.now.turns), "turn"))
 	case len(c.now.turns) == 0:
