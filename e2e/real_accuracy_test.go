@@ -43,9 +43,8 @@ func TestRealAccuracyInF16(t *testing.T) {
 	}
 }
 
-func TestRealErrorIsBelowLlamaCpps(t *testing.T) {
-	// The aim is half. Q4_K_M misses it, since ffn_down's input is rounded in blocks of 256 with its outliers.
-	for quant, limit := range map[string]float64{"q8_0": 0.5, "q4_0": 0.5, "q4_k_m": 0.8} {
+func TestRealErrorIsAtMostHalfOfLlamaCpps(t *testing.T) {
+	for _, quant := range []string{"q8_0", "q4_0", "q4_k_m"} {
 		t.Run(quant, func(t *testing.T) {
 			weights, url := realWeights(t, quant), harness.Serve(t, harness.RealBundle(t, quant)).URL
 			peer := toolCommand(t, "llama-server", "llama-server", "-m", weights, "--port", "0", "-c", "2048", "-np", "1", "-t", "1").Start(t).Listening(t).URL
@@ -53,7 +52,7 @@ func TestRealErrorIsBelowLlamaCpps(t *testing.T) {
 			theirs := means[peer]["short prefill"] + means[peer]["long prefill"]
 			for _, arithmetic := range []string{"prefill", "decode"} {
 				ratio := (means[url]["short "+arithmetic] + means[url]["long "+arithmetic]) / theirs
-				if t.Logf("%s: %.2f of llama.cpp's", arithmetic, ratio); !(0 < ratio && ratio <= limit) {
+				if t.Logf("%s: %.2f of llama.cpp's", arithmetic, ratio); !(0 < ratio && ratio <= 0.5) {
 					t.Fail()
 				}
 			}

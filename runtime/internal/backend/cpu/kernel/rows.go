@@ -8,7 +8,7 @@ import (
 )
 
 // Each function here gives whole vectors to assembly, and does the rest in Go.
-// y may be the same memory as an input, except in Rotate.
+// y may be the same memory as an input, except in Rotate and Transpose.
 
 // SumSquares returns the sum of x².
 func (s *Set) SumSquares(x []float32) float64 {

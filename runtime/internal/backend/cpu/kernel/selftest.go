@@ -78,7 +78,7 @@ func (t *selfTest) multiplies(weights quant.Type) bool {
 	}
 	p := Product{Type: weights, Weights: t.weights, Rows: RowUnit, Cols: testCols, X: t.x, Records: t.records, Y: t.y}
 	for _, p.Format = range t.byteFormats(weights) {
-		for _, p.Tokens = range []int{1, testTokens} {
+		for _, p.Tokens = range []int{1, 2, 3, testTokens} {
 			if !t.gives(p, &want) {
 				return false
 			}

@@ -137,7 +137,7 @@ func coarseCenters(step int) int { return layout.BlockValues + layout.CoarseCent
 
 // widen ends a sum and returns it in int32, multiplied by a sub-scale: an int32
 // with isa.dots, otherwise the same int16 twice. The largest super-block total,
-// Q6_K's 256*63*127*128, fits.
+// Q6_K's 256*63*127*128 << MaxShift, just fits.
 func (a *asm) widen(s *sum, subScale operand) vec {
 	s.terms = 0
 	if a.dots {
