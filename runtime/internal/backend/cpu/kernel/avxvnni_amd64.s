@@ -578,7 +578,7 @@ label3:
 	VFMADD213PS Y7, Y4, Y6
 	VFMADD231PS Y6, Y3, Y1
 	ADDQ $576, DX
-	ADDQ $44, SI
+	ADDQ $48, SI
 	SUBQ $1, R8
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -623,7 +623,7 @@ label3:
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 44(SI), Y6
+	VPBROADCASTD 48(SI), Y6
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	VPXOR Y10, Y10, Y10
@@ -633,7 +633,7 @@ label3:
 	VPBROADCASTD 4(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 48(SI), Y6
+	VPBROADCASTD 52(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 128(DX), Y4
@@ -641,7 +641,7 @@ label3:
 	VPBROADCASTD 8(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 52(SI), Y6
+	VPBROADCASTD 56(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 192(DX), Y4
@@ -649,7 +649,7 @@ label3:
 	VPBROADCASTD 12(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 56(SI), Y6
+	VPBROADCASTD 60(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 256(DX), Y4
@@ -657,7 +657,7 @@ label3:
 	VPBROADCASTD 16(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 60(SI), Y6
+	VPBROADCASTD 64(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 320(DX), Y4
@@ -665,7 +665,7 @@ label3:
 	VPBROADCASTD 20(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 64(SI), Y6
+	VPBROADCASTD 68(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 384(DX), Y4
@@ -673,7 +673,7 @@ label3:
 	VPBROADCASTD 24(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 68(SI), Y6
+	VPBROADCASTD 72(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 448(DX), Y4
@@ -681,7 +681,7 @@ label3:
 	VPBROADCASTD 28(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 72(SI), Y6
+	VPBROADCASTD 76(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 512(DX), Y4
@@ -694,8 +694,8 @@ label3:
 	VCVTDQ2PS Y8, Y8
 	VFMADD213PS Y11, Y6, Y8
 	VFMADD231PS Y8, Y5, Y1
-	VPBROADCASTD 76(SI), Y6
-	VPBROADCASTD 80(SI), Y7
+	VPBROADCASTD 80(SI), Y6
+	VPBROADCASTD 84(SI), Y7
 	VCVTDQ2PS Y9, Y9
 	VFMADD213PS Y7, Y6, Y9
 	VFMADD231PS Y9, Y4, Y2
@@ -703,7 +703,7 @@ label3:
 	VFMADD213PS Y7, Y6, Y10
 	VFMADD231PS Y10, Y5, Y3
 	ADDQ $576, DX
-	ADDQ $88, SI
+	ADDQ $96, SI
 	SUBQ $1, R8
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -755,12 +755,12 @@ label3:
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	VPXOR Y10, Y10, Y10
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 44(SI), Y8
+	VPBROADCASTD 48(SI), Y8
 	VPXOR Y11, Y11, Y11
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	VPXOR Y12, Y12, Y12
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 88(SI), Y8
+	VPBROADCASTD 96(SI), Y8
 	VPXOR Y13, Y13, Y13
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	VPXOR Y14, Y14, Y14
@@ -770,10 +770,10 @@ label3:
 	VPBROADCASTD 4(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 48(SI), Y8
+	VPBROADCASTD 52(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 92(SI), Y8
+	VPBROADCASTD 100(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 128(DX), Y6
@@ -781,10 +781,10 @@ label3:
 	VPBROADCASTD 8(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 52(SI), Y8
+	VPBROADCASTD 56(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 96(SI), Y8
+	VPBROADCASTD 104(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 192(DX), Y6
@@ -792,10 +792,10 @@ label3:
 	VPBROADCASTD 12(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 56(SI), Y8
+	VPBROADCASTD 60(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 100(SI), Y8
+	VPBROADCASTD 108(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 256(DX), Y6
@@ -803,10 +803,10 @@ label3:
 	VPBROADCASTD 16(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 60(SI), Y8
+	VPBROADCASTD 64(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 104(SI), Y8
+	VPBROADCASTD 112(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 320(DX), Y6
@@ -814,10 +814,10 @@ label3:
 	VPBROADCASTD 20(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 64(SI), Y8
+	VPBROADCASTD 68(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 108(SI), Y8
+	VPBROADCASTD 116(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 384(DX), Y6
@@ -825,10 +825,10 @@ label3:
 	VPBROADCASTD 24(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 68(SI), Y8
+	VPBROADCASTD 72(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 112(SI), Y8
+	VPBROADCASTD 120(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 448(DX), Y6
@@ -836,10 +836,10 @@ label3:
 	VPBROADCASTD 28(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 72(SI), Y8
+	VPBROADCASTD 76(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 116(SI), Y8
+	VPBROADCASTD 124(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 512(DX), Y6
@@ -852,16 +852,16 @@ label3:
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y15, Y8, Y10
 	VFMADD231PS Y10, Y7, Y1
-	VPBROADCASTD 76(SI), Y8
-	VPBROADCASTD 80(SI), Y9
+	VPBROADCASTD 80(SI), Y8
+	VPBROADCASTD 84(SI), Y9
 	VCVTDQ2PS Y11, Y11
 	VFMADD213PS Y9, Y8, Y11
 	VFMADD231PS Y11, Y6, Y2
 	VCVTDQ2PS Y12, Y12
 	VFMADD213PS Y9, Y8, Y12
 	VFMADD231PS Y12, Y7, Y3
-	VPBROADCASTD 120(SI), Y8
-	VPBROADCASTD 124(SI), Y9
+	VPBROADCASTD 128(SI), Y8
+	VPBROADCASTD 132(SI), Y9
 	VCVTDQ2PS Y13, Y13
 	VFMADD213PS Y9, Y8, Y13
 	VFMADD231PS Y13, Y6, Y4
@@ -869,7 +869,7 @@ label3:
 	VFMADD213PS Y9, Y8, Y14
 	VFMADD231PS Y14, Y7, Y5
 	ADDQ $576, DX
-	ADDQ $132, SI
+	ADDQ $144, SI
 	SUBQ $1, R8
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -936,17 +936,17 @@ label3:
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 44(SI), Y6
+	VPBROADCASTD 48(SI), Y6
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	VPXOR Y10, Y10, Y10
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 88(SI), Y6
+	VPBROADCASTD 96(SI), Y6
 	VPXOR Y11, Y11, Y11
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	VPXOR Y12, Y12, Y12
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 132(SI), Y6
+	VPBROADCASTD 144(SI), Y6
 	VPXOR Y13, Y13, Y13
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	VPXOR Y14, Y14, Y14
@@ -956,13 +956,13 @@ label3:
 	VPBROADCASTD 4(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 48(SI), Y6
+	VPBROADCASTD 52(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 92(SI), Y6
+	VPBROADCASTD 100(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 136(SI), Y6
+	VPBROADCASTD 148(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 128(DX), Y4
@@ -970,13 +970,13 @@ label3:
 	VPBROADCASTD 8(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 52(SI), Y6
+	VPBROADCASTD 56(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 96(SI), Y6
+	VPBROADCASTD 104(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 140(SI), Y6
+	VPBROADCASTD 152(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 192(DX), Y4
@@ -984,13 +984,13 @@ label3:
 	VPBROADCASTD 12(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 56(SI), Y6
+	VPBROADCASTD 60(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 100(SI), Y6
+	VPBROADCASTD 108(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 144(SI), Y6
+	VPBROADCASTD 156(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 256(DX), Y4
@@ -998,13 +998,13 @@ label3:
 	VPBROADCASTD 16(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 60(SI), Y6
+	VPBROADCASTD 64(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 104(SI), Y6
+	VPBROADCASTD 112(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 148(SI), Y6
+	VPBROADCASTD 160(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 320(DX), Y4
@@ -1012,13 +1012,13 @@ label3:
 	VPBROADCASTD 20(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 64(SI), Y6
+	VPBROADCASTD 68(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 108(SI), Y6
+	VPBROADCASTD 116(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 152(SI), Y6
+	VPBROADCASTD 164(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 384(DX), Y4
@@ -1026,13 +1026,13 @@ label3:
 	VPBROADCASTD 24(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 68(SI), Y6
+	VPBROADCASTD 72(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 112(SI), Y6
+	VPBROADCASTD 120(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 156(SI), Y6
+	VPBROADCASTD 168(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 448(DX), Y4
@@ -1040,13 +1040,13 @@ label3:
 	VPBROADCASTD 28(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 72(SI), Y6
+	VPBROADCASTD 76(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 116(SI), Y6
+	VPBROADCASTD 124(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 160(SI), Y6
+	VPBROADCASTD 172(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 512(DX), Y4
@@ -1059,16 +1059,16 @@ label3:
 	VCVTDQ2PS Y8, Y8
 	VFMADD213PS Y15, Y6, Y8
 	VFMADD231PS Y8, Y5, Y1
-	VPBROADCASTD 76(SI), Y6
-	VPBROADCASTD 80(SI), Y7
+	VPBROADCASTD 80(SI), Y6
+	VPBROADCASTD 84(SI), Y7
 	VCVTDQ2PS Y9, Y9
 	VFMADD213PS Y7, Y6, Y9
 	VFMADD231PS Y9, Y4, Y2
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y7, Y6, Y10
 	VFMADD231PS Y10, Y5, Y3
-	VPBROADCASTD 120(SI), Y6
-	VPBROADCASTD 124(SI), Y7
+	VPBROADCASTD 128(SI), Y6
+	VPBROADCASTD 132(SI), Y7
 	VCVTDQ2PS Y11, Y11
 	VFMADD213PS Y7, Y6, Y11
 	VFMADD213PS 0(R13), Y4, Y11
@@ -1077,8 +1077,8 @@ label3:
 	VFMADD213PS Y7, Y6, Y12
 	VFMADD213PS 32(R13), Y5, Y12
 	VMOVDQU Y12, 32(R13)
-	VPBROADCASTD 164(SI), Y6
-	VPBROADCASTD 168(SI), Y7
+	VPBROADCASTD 176(SI), Y6
+	VPBROADCASTD 180(SI), Y7
 	VCVTDQ2PS Y13, Y13
 	VFMADD213PS Y7, Y6, Y13
 	VFMADD213PS 64(R13), Y4, Y13
@@ -1088,7 +1088,7 @@ label3:
 	VFMADD213PS 96(R13), Y5, Y14
 	VMOVDQU Y14, 96(R13)
 	ADDQ $576, DX
-	ADDQ $176, SI
+	ADDQ $192, SI
 	SUBQ $1, R8
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -1198,7 +1198,7 @@ label3:
 	VFMADD231PS Y8, Y2, Y1
 	ADDQ $18, CX
 	ADDQ $18, DX
-	ADDQ $44, DI
+	ADDQ $48, DI
 	SUBQ $1, R8
 	JGT label2
 	MOVQ SI, DI
@@ -1264,46 +1264,46 @@ label3:
 	VPSRLW $4, Y4, Y4
 	VPAND Y0, Y4, Y4
 	VPBROADCASTD 0(DI), Y6
-	VPBROADCASTD 44(DI), Y7
+	VPBROADCASTD 48(DI), Y7
 	VPXOR Y8, Y8, Y8
 	LONG $0x506d62c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm2, ymm6
 	VPXOR Y6, Y6, Y6
 	LONG $0x506de2c4; BYTE $0xf7 // {vex} vpdpbusd ymm6, ymm2, ymm7
 	VPBROADCASTD 16(DI), Y2
-	VPBROADCASTD 60(DI), Y7
+	VPBROADCASTD 64(DI), Y7
 	LONG $0x505d62c4; BYTE $0xc2 // {vex} vpdpbusd ymm8, ymm4, ymm2
 	LONG $0x505de2c4; BYTE $0xf7 // {vex} vpdpbusd ymm6, ymm4, ymm7
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
 	VPBROADCASTD 4(DI), Y4
-	VPBROADCASTD 48(DI), Y7
+	VPBROADCASTD 52(DI), Y7
 	LONG $0x506d62c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm2, ymm4
 	LONG $0x506de2c4; BYTE $0xf7 // {vex} vpdpbusd ymm6, ymm2, ymm7
 	VPBROADCASTD 20(DI), Y2
-	VPBROADCASTD 64(DI), Y4
+	VPBROADCASTD 68(DI), Y4
 	LONG $0x506562c4; BYTE $0xc2 // {vex} vpdpbusd ymm8, ymm3, ymm2
 	LONG $0x5065e2c4; BYTE $0xf4 // {vex} vpdpbusd ymm6, ymm3, ymm4
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
 	VPBROADCASTD 8(DI), Y3
-	VPBROADCASTD 52(DI), Y4
+	VPBROADCASTD 56(DI), Y4
 	LONG $0x506d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm2, ymm3
 	LONG $0x506de2c4; BYTE $0xf4 // {vex} vpdpbusd ymm6, ymm2, ymm4
 	VPBROADCASTD 24(DI), Y2
-	VPBROADCASTD 68(DI), Y3
+	VPBROADCASTD 72(DI), Y3
 	LONG $0x505562c4; BYTE $0xc2 // {vex} vpdpbusd ymm8, ymm5, ymm2
 	LONG $0x5055e2c4; BYTE $0xf3 // {vex} vpdpbusd ymm6, ymm5, ymm3
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
 	VPBROADCASTD 12(DI), Y3
-	VPBROADCASTD 56(DI), Y4
+	VPBROADCASTD 60(DI), Y4
 	LONG $0x506d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm2, ymm3
 	LONG $0x506de2c4; BYTE $0xf4 // {vex} vpdpbusd ymm6, ymm2, ymm4
 	VPBROADCASTD 28(DI), Y2
-	VPBROADCASTD 72(DI), Y3
+	VPBROADCASTD 76(DI), Y3
 	LONG $0x507562c4; BYTE $0xc2 // {vex} vpdpbusd ymm8, ymm1, ymm2
 	LONG $0x5075e2c4; BYTE $0xf3 // {vex} vpdpbusd ymm6, ymm1, ymm3
 	VMOVDQU Y8, 64(R13)
@@ -1326,15 +1326,15 @@ label3:
 	VFMADD213PS 0(R13), Y1, Y2
 	VMOVDQU Y2, 0(R13)
 	VMOVDQU 96(R13), Y2
-	VPBROADCASTD 76(DI), Y3
-	VPBROADCASTD 80(DI), Y4
+	VPBROADCASTD 80(DI), Y3
+	VPBROADCASTD 84(DI), Y4
 	VCVTDQ2PS Y2, Y2
 	VFMADD213PS Y4, Y3, Y2
 	VFMADD213PS 32(R13), Y1, Y2
 	VMOVDQU Y2, 32(R13)
 	ADDQ $18, CX
 	ADDQ $18, DX
-	ADDQ $88, DI
+	ADDQ $96, DI
 	SUBQ $1, R8
 	JGT label2
 	MOVQ SI, DI
@@ -1406,64 +1406,64 @@ label3:
 	VPSRLW $4, Y4, Y4
 	VPAND Y0, Y4, Y4
 	VPBROADCASTD 0(DI), Y6
-	VPBROADCASTD 44(DI), Y7
+	VPBROADCASTD 48(DI), Y7
 	VPXOR Y8, Y8, Y8
 	LONG $0x506d62c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm2, ymm6
 	VPXOR Y6, Y6, Y6
 	LONG $0x506de2c4; BYTE $0xf7 // {vex} vpdpbusd ymm6, ymm2, ymm7
-	VPBROADCASTD 88(DI), Y7
+	VPBROADCASTD 96(DI), Y7
 	VPXOR Y9, Y9, Y9
 	LONG $0x506d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm2, ymm7
 	VPBROADCASTD 16(DI), Y2
-	VPBROADCASTD 60(DI), Y7
+	VPBROADCASTD 64(DI), Y7
 	LONG $0x505d62c4; BYTE $0xc2 // {vex} vpdpbusd ymm8, ymm4, ymm2
 	LONG $0x505de2c4; BYTE $0xf7 // {vex} vpdpbusd ymm6, ymm4, ymm7
-	VPBROADCASTD 104(DI), Y2
+	VPBROADCASTD 112(DI), Y2
 	LONG $0x505d62c4; BYTE $0xca // {vex} vpdpbusd ymm9, ymm4, ymm2
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
 	VPBROADCASTD 4(DI), Y4
-	VPBROADCASTD 48(DI), Y7
+	VPBROADCASTD 52(DI), Y7
 	LONG $0x506d62c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm2, ymm4
 	LONG $0x506de2c4; BYTE $0xf7 // {vex} vpdpbusd ymm6, ymm2, ymm7
-	VPBROADCASTD 92(DI), Y4
+	VPBROADCASTD 100(DI), Y4
 	LONG $0x506d62c4; BYTE $0xcc // {vex} vpdpbusd ymm9, ymm2, ymm4
 	VPBROADCASTD 20(DI), Y2
-	VPBROADCASTD 64(DI), Y4
+	VPBROADCASTD 68(DI), Y4
 	LONG $0x506562c4; BYTE $0xc2 // {vex} vpdpbusd ymm8, ymm3, ymm2
 	LONG $0x5065e2c4; BYTE $0xf4 // {vex} vpdpbusd ymm6, ymm3, ymm4
-	VPBROADCASTD 108(DI), Y2
+	VPBROADCASTD 116(DI), Y2
 	LONG $0x506562c4; BYTE $0xca // {vex} vpdpbusd ymm9, ymm3, ymm2
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
 	VPBROADCASTD 8(DI), Y3
-	VPBROADCASTD 52(DI), Y4
+	VPBROADCASTD 56(DI), Y4
 	LONG $0x506d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm2, ymm3
 	LONG $0x506de2c4; BYTE $0xf4 // {vex} vpdpbusd ymm6, ymm2, ymm4
-	VPBROADCASTD 96(DI), Y3
+	VPBROADCASTD 104(DI), Y3
 	LONG $0x506d62c4; BYTE $0xcb // {vex} vpdpbusd ymm9, ymm2, ymm3
 	VPBROADCASTD 24(DI), Y2
-	VPBROADCASTD 68(DI), Y3
+	VPBROADCASTD 72(DI), Y3
 	LONG $0x505562c4; BYTE $0xc2 // {vex} vpdpbusd ymm8, ymm5, ymm2
 	LONG $0x5055e2c4; BYTE $0xf3 // {vex} vpdpbusd ymm6, ymm5, ymm3
-	VPBROADCASTD 112(DI), Y2
+	VPBROADCASTD 120(DI), Y2
 	LONG $0x505562c4; BYTE $0xca // {vex} vpdpbusd ymm9, ymm5, ymm2
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
 	VPBROADCASTD 12(DI), Y3
-	VPBROADCASTD 56(DI), Y4
+	VPBROADCASTD 60(DI), Y4
 	LONG $0x506d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm2, ymm3
 	LONG $0x506de2c4; BYTE $0xf4 // {vex} vpdpbusd ymm6, ymm2, ymm4
-	VPBROADCASTD 100(DI), Y3
+	VPBROADCASTD 108(DI), Y3
 	LONG $0x506d62c4; BYTE $0xcb // {vex} vpdpbusd ymm9, ymm2, ymm3
 	VPBROADCASTD 28(DI), Y2
-	VPBROADCASTD 72(DI), Y3
+	VPBROADCASTD 76(DI), Y3
 	LONG $0x507562c4; BYTE $0xc2 // {vex} vpdpbusd ymm8, ymm1, ymm2
 	LONG $0x5075e2c4; BYTE $0xf3 // {vex} vpdpbusd ymm6, ymm1, ymm3
-	VPBROADCASTD 116(DI), Y2
+	VPBROADCASTD 124(DI), Y2
 	LONG $0x507562c4; BYTE $0xca // {vex} vpdpbusd ymm9, ymm1, ymm2
 	VMOVDQU Y8, 96(R13)
 	VMOVDQU Y6, 128(R13)
@@ -1486,22 +1486,22 @@ label3:
 	VFMADD213PS 0(R13), Y1, Y2
 	VMOVDQU Y2, 0(R13)
 	VMOVDQU 128(R13), Y2
-	VPBROADCASTD 76(DI), Y3
-	VPBROADCASTD 80(DI), Y4
+	VPBROADCASTD 80(DI), Y3
+	VPBROADCASTD 84(DI), Y4
 	VCVTDQ2PS Y2, Y2
 	VFMADD213PS Y4, Y3, Y2
 	VFMADD213PS 32(R13), Y1, Y2
 	VMOVDQU Y2, 32(R13)
 	VMOVDQU 160(R13), Y2
-	VPBROADCASTD 120(DI), Y3
-	VPBROADCASTD 124(DI), Y4
+	VPBROADCASTD 128(DI), Y3
+	VPBROADCASTD 132(DI), Y4
 	VCVTDQ2PS Y2, Y2
 	VFMADD213PS Y4, Y3, Y2
 	VFMADD213PS 64(R13), Y1, Y2
 	VMOVDQU Y2, 64(R13)
 	ADDQ $18, CX
 	ADDQ $18, DX
-	ADDQ $132, DI
+	ADDQ $144, DI
 	SUBQ $1, R8
 	JGT label2
 	MOVQ SI, DI
@@ -1692,7 +1692,7 @@ label3:
 	VMOVDQU 608(DX), Y5
 	VFMADD231PS Y5, Y7, Y1
 	ADDQ $640, DX
-	ADDQ $44, SI
+	ADDQ $48, SI
 	SUBQ $1, R8
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -1737,7 +1737,7 @@ label3:
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 44(SI), Y6
+	VPBROADCASTD 48(SI), Y6
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	VPXOR Y10, Y10, Y10
@@ -1747,7 +1747,7 @@ label3:
 	VPBROADCASTD 4(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 48(SI), Y6
+	VPBROADCASTD 52(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 128(DX), Y4
@@ -1755,7 +1755,7 @@ label3:
 	VPBROADCASTD 8(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 52(SI), Y6
+	VPBROADCASTD 56(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 192(DX), Y4
@@ -1763,7 +1763,7 @@ label3:
 	VPBROADCASTD 12(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 56(SI), Y6
+	VPBROADCASTD 60(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 256(DX), Y4
@@ -1771,7 +1771,7 @@ label3:
 	VPBROADCASTD 16(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 60(SI), Y6
+	VPBROADCASTD 64(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 320(DX), Y4
@@ -1779,7 +1779,7 @@ label3:
 	VPBROADCASTD 20(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 64(SI), Y6
+	VPBROADCASTD 68(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 384(DX), Y4
@@ -1787,7 +1787,7 @@ label3:
 	VPBROADCASTD 24(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 68(SI), Y6
+	VPBROADCASTD 72(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 448(DX), Y4
@@ -1795,7 +1795,7 @@ label3:
 	VPBROADCASTD 28(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 72(SI), Y6
+	VPBROADCASTD 76(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 512(DX), Y4
@@ -1812,8 +1812,8 @@ label3:
 	VFMADD231PS Y8, Y5, Y1
 	VMOVDQU 608(DX), Y7
 	VFMADD231PS Y7, Y11, Y1
-	VPBROADCASTD 76(SI), Y6
-	VPBROADCASTD 80(SI), Y7
+	VPBROADCASTD 80(SI), Y6
+	VPBROADCASTD 84(SI), Y7
 	VCVTDQ2PS Y9, Y9
 	VMULPS Y6, Y9, Y9
 	VFMADD231PS Y9, Y4, Y2
@@ -1825,7 +1825,7 @@ label3:
 	VMOVDQU 608(DX), Y8
 	VFMADD231PS Y8, Y7, Y3
 	ADDQ $640, DX
-	ADDQ $88, SI
+	ADDQ $96, SI
 	SUBQ $1, R8
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -1880,12 +1880,12 @@ label3:
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	VPXOR Y9, Y9, Y9
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 44(SI), Y7
+	VPBROADCASTD 48(SI), Y7
 	VPXOR Y10, Y10, Y10
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	VPXOR Y11, Y11, Y11
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 88(SI), Y7
+	VPBROADCASTD 96(SI), Y7
 	VPXOR Y12, Y12, Y12
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	VPXOR Y13, Y13, Y13
@@ -1895,10 +1895,10 @@ label3:
 	VPBROADCASTD 4(SI), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 48(SI), Y7
+	VPBROADCASTD 52(SI), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 92(SI), Y7
+	VPBROADCASTD 100(SI), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 128(DX), Y5
@@ -1906,10 +1906,10 @@ label3:
 	VPBROADCASTD 8(SI), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 52(SI), Y7
+	VPBROADCASTD 56(SI), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 96(SI), Y7
+	VPBROADCASTD 104(SI), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 192(DX), Y5
@@ -1917,10 +1917,10 @@ label3:
 	VPBROADCASTD 12(SI), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 56(SI), Y7
+	VPBROADCASTD 60(SI), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 100(SI), Y7
+	VPBROADCASTD 108(SI), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 256(DX), Y5
@@ -1928,10 +1928,10 @@ label3:
 	VPBROADCASTD 16(SI), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 60(SI), Y7
+	VPBROADCASTD 64(SI), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 104(SI), Y7
+	VPBROADCASTD 112(SI), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 320(DX), Y5
@@ -1939,10 +1939,10 @@ label3:
 	VPBROADCASTD 20(SI), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 64(SI), Y7
+	VPBROADCASTD 68(SI), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 108(SI), Y7
+	VPBROADCASTD 116(SI), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 384(DX), Y5
@@ -1950,10 +1950,10 @@ label3:
 	VPBROADCASTD 24(SI), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 68(SI), Y7
+	VPBROADCASTD 72(SI), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 112(SI), Y7
+	VPBROADCASTD 120(SI), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 448(DX), Y5
@@ -1961,10 +1961,10 @@ label3:
 	VPBROADCASTD 28(SI), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 72(SI), Y7
+	VPBROADCASTD 76(SI), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 116(SI), Y7
+	VPBROADCASTD 124(SI), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 512(DX), Y5
@@ -1981,8 +1981,8 @@ label3:
 	VFMADD231PS Y9, Y6, Y1
 	VMOVDQU 608(DX), Y8
 	VFMADD231PS Y8, Y14, Y1
-	VPBROADCASTD 76(SI), Y7
-	VPBROADCASTD 80(SI), Y8
+	VPBROADCASTD 80(SI), Y7
+	VPBROADCASTD 84(SI), Y8
 	VCVTDQ2PS Y10, Y10
 	VMULPS Y7, Y10, Y10
 	VFMADD231PS Y10, Y5, Y2
@@ -1993,8 +1993,8 @@ label3:
 	VFMADD231PS Y11, Y6, Y3
 	VMOVDQU 608(DX), Y9
 	VFMADD231PS Y9, Y8, Y3
-	VPBROADCASTD 120(SI), Y7
-	VPBROADCASTD 124(SI), Y8
+	VPBROADCASTD 128(SI), Y7
+	VPBROADCASTD 132(SI), Y8
 	VCVTDQ2PS Y12, Y12
 	VMULPS Y7, Y12, Y12
 	VFMADD231PS Y12, Y5, Y4
@@ -2008,7 +2008,7 @@ label3:
 	VFMADD213PS 0(R13), Y8, Y9
 	VMOVDQU Y9, 0(R13)
 	ADDQ $640, DX
-	ADDQ $132, SI
+	ADDQ $144, SI
 	SUBQ $1, R8
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -2077,17 +2077,17 @@ label3:
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	VPXOR Y7, Y7, Y7
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 44(SI), Y5
+	VPBROADCASTD 48(SI), Y5
 	VPXOR Y8, Y8, Y8
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 88(SI), Y5
+	VPBROADCASTD 96(SI), Y5
 	VPXOR Y10, Y10, Y10
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	VPXOR Y11, Y11, Y11
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 132(SI), Y5
+	VPBROADCASTD 144(SI), Y5
 	VPXOR Y12, Y12, Y12
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	VPXOR Y13, Y13, Y13
@@ -2097,13 +2097,13 @@ label3:
 	VPBROADCASTD 4(SI), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 48(SI), Y5
+	VPBROADCASTD 52(SI), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 92(SI), Y5
+	VPBROADCASTD 100(SI), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 136(SI), Y5
+	VPBROADCASTD 148(SI), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 128(DX), Y3
@@ -2111,13 +2111,13 @@ label3:
 	VPBROADCASTD 8(SI), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 52(SI), Y5
+	VPBROADCASTD 56(SI), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 96(SI), Y5
+	VPBROADCASTD 104(SI), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 140(SI), Y5
+	VPBROADCASTD 152(SI), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 192(DX), Y3
@@ -2125,13 +2125,13 @@ label3:
 	VPBROADCASTD 12(SI), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 56(SI), Y5
+	VPBROADCASTD 60(SI), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 100(SI), Y5
+	VPBROADCASTD 108(SI), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 144(SI), Y5
+	VPBROADCASTD 156(SI), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 256(DX), Y3
@@ -2139,13 +2139,13 @@ label3:
 	VPBROADCASTD 16(SI), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 60(SI), Y5
+	VPBROADCASTD 64(SI), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 104(SI), Y5
+	VPBROADCASTD 112(SI), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 148(SI), Y5
+	VPBROADCASTD 160(SI), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 320(DX), Y3
@@ -2153,13 +2153,13 @@ label3:
 	VPBROADCASTD 20(SI), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 64(SI), Y5
+	VPBROADCASTD 68(SI), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 108(SI), Y5
+	VPBROADCASTD 116(SI), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 152(SI), Y5
+	VPBROADCASTD 164(SI), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 384(DX), Y3
@@ -2167,13 +2167,13 @@ label3:
 	VPBROADCASTD 24(SI), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 68(SI), Y5
+	VPBROADCASTD 72(SI), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 112(SI), Y5
+	VPBROADCASTD 120(SI), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 156(SI), Y5
+	VPBROADCASTD 168(SI), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 448(DX), Y3
@@ -2181,13 +2181,13 @@ label3:
 	VPBROADCASTD 28(SI), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 72(SI), Y5
+	VPBROADCASTD 76(SI), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 116(SI), Y5
+	VPBROADCASTD 124(SI), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 160(SI), Y5
+	VPBROADCASTD 172(SI), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 512(DX), Y3
@@ -2204,8 +2204,8 @@ label3:
 	VFMADD231PS Y7, Y4, Y1
 	VMOVDQU 608(DX), Y6
 	VFMADD231PS Y6, Y14, Y1
-	VPBROADCASTD 76(SI), Y5
-	VPBROADCASTD 80(SI), Y6
+	VPBROADCASTD 80(SI), Y5
+	VPBROADCASTD 84(SI), Y6
 	VCVTDQ2PS Y8, Y8
 	VMULPS Y5, Y8, Y8
 	VFMADD231PS Y8, Y3, Y2
@@ -2218,8 +2218,8 @@ label3:
 	VMOVDQU 608(DX), Y7
 	VFMADD213PS 0(R13), Y6, Y7
 	VMOVDQU Y7, 0(R13)
-	VPBROADCASTD 120(SI), Y5
-	VPBROADCASTD 124(SI), Y6
+	VPBROADCASTD 128(SI), Y5
+	VPBROADCASTD 132(SI), Y6
 	VCVTDQ2PS Y10, Y10
 	VMULPS Y5, Y10, Y10
 	VFMADD213PS 32(R13), Y3, Y10
@@ -2234,8 +2234,8 @@ label3:
 	VMOVDQU 608(DX), Y7
 	VFMADD213PS 64(R13), Y6, Y7
 	VMOVDQU Y7, 64(R13)
-	VPBROADCASTD 164(SI), Y5
-	VPBROADCASTD 168(SI), Y6
+	VPBROADCASTD 176(SI), Y5
+	VPBROADCASTD 180(SI), Y6
 	VCVTDQ2PS Y12, Y12
 	VMULPS Y5, Y12, Y12
 	VFMADD213PS 96(R13), Y3, Y12
@@ -2251,7 +2251,7 @@ label3:
 	VFMADD213PS 128(R13), Y6, Y7
 	VMOVDQU Y7, 128(R13)
 	ADDQ $640, DX
-	ADDQ $176, SI
+	ADDQ $192, SI
 	SUBQ $1, R8
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -2376,7 +2376,7 @@ label3:
 	VFMADD231PS Y6, Y5, Y1
 	ADDQ $20, CX
 	ADDQ $20, DX
-	ADDQ $44, DI
+	ADDQ $48, DI
 	SUBQ $1, R8
 	JGT label2
 	MOVQ SI, DI
@@ -2594,7 +2594,7 @@ label3:
 	VFMADD213PS Y7, Y4, Y6
 	VFMADD231PS Y6, Y3, Y1
 	ADDQ $576, DX
-	ADDQ $44, SI
+	ADDQ $48, SI
 	SUBQ $1, R8
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -2639,7 +2639,7 @@ label3:
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 44(SI), Y6
+	VPBROADCASTD 48(SI), Y6
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	VPXOR Y10, Y10, Y10
@@ -2649,7 +2649,7 @@ label3:
 	VPBROADCASTD 4(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 48(SI), Y6
+	VPBROADCASTD 52(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 128(DX), Y4
@@ -2657,7 +2657,7 @@ label3:
 	VPBROADCASTD 8(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 52(SI), Y6
+	VPBROADCASTD 56(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 192(DX), Y4
@@ -2665,7 +2665,7 @@ label3:
 	VPBROADCASTD 12(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 56(SI), Y6
+	VPBROADCASTD 60(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 256(DX), Y4
@@ -2673,7 +2673,7 @@ label3:
 	VPBROADCASTD 16(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 60(SI), Y6
+	VPBROADCASTD 64(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 320(DX), Y4
@@ -2681,7 +2681,7 @@ label3:
 	VPBROADCASTD 20(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 64(SI), Y6
+	VPBROADCASTD 68(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 384(DX), Y4
@@ -2689,7 +2689,7 @@ label3:
 	VPBROADCASTD 24(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 68(SI), Y6
+	VPBROADCASTD 72(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 448(DX), Y4
@@ -2697,7 +2697,7 @@ label3:
 	VPBROADCASTD 28(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 72(SI), Y6
+	VPBROADCASTD 76(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 512(DX), Y4
@@ -2711,8 +2711,8 @@ label3:
 	VCVTDQ2PS Y8, Y8
 	VFMADD213PS Y11, Y6, Y8
 	VFMADD231PS Y8, Y5, Y1
-	VPBROADCASTD 76(SI), Y6
-	VPBROADCASTD 80(SI), Y7
+	VPBROADCASTD 80(SI), Y6
+	VPBROADCASTD 84(SI), Y7
 	VMULPS constants<>+320(SB), Y7, Y7
 	VCVTDQ2PS Y9, Y9
 	VFMADD213PS Y7, Y6, Y9
@@ -2721,7 +2721,7 @@ label3:
 	VFMADD213PS Y7, Y6, Y10
 	VFMADD231PS Y10, Y5, Y3
 	ADDQ $576, DX
-	ADDQ $88, SI
+	ADDQ $96, SI
 	SUBQ $1, R8
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -2773,12 +2773,12 @@ label3:
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	VPXOR Y10, Y10, Y10
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 44(SI), Y8
+	VPBROADCASTD 48(SI), Y8
 	VPXOR Y11, Y11, Y11
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	VPXOR Y12, Y12, Y12
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 88(SI), Y8
+	VPBROADCASTD 96(SI), Y8
 	VPXOR Y13, Y13, Y13
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	VPXOR Y14, Y14, Y14
@@ -2788,10 +2788,10 @@ label3:
 	VPBROADCASTD 4(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 48(SI), Y8
+	VPBROADCASTD 52(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 92(SI), Y8
+	VPBROADCASTD 100(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 128(DX), Y6
@@ -2799,10 +2799,10 @@ label3:
 	VPBROADCASTD 8(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 52(SI), Y8
+	VPBROADCASTD 56(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 96(SI), Y8
+	VPBROADCASTD 104(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 192(DX), Y6
@@ -2810,10 +2810,10 @@ label3:
 	VPBROADCASTD 12(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 56(SI), Y8
+	VPBROADCASTD 60(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 100(SI), Y8
+	VPBROADCASTD 108(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 256(DX), Y6
@@ -2821,10 +2821,10 @@ label3:
 	VPBROADCASTD 16(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 60(SI), Y8
+	VPBROADCASTD 64(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 104(SI), Y8
+	VPBROADCASTD 112(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 320(DX), Y6
@@ -2832,10 +2832,10 @@ label3:
 	VPBROADCASTD 20(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 64(SI), Y8
+	VPBROADCASTD 68(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 108(SI), Y8
+	VPBROADCASTD 116(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 384(DX), Y6
@@ -2843,10 +2843,10 @@ label3:
 	VPBROADCASTD 24(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 68(SI), Y8
+	VPBROADCASTD 72(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 112(SI), Y8
+	VPBROADCASTD 120(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 448(DX), Y6
@@ -2854,10 +2854,10 @@ label3:
 	VPBROADCASTD 28(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 72(SI), Y8
+	VPBROADCASTD 76(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 116(SI), Y8
+	VPBROADCASTD 124(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 512(DX), Y6
@@ -2871,8 +2871,8 @@ label3:
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y15, Y8, Y10
 	VFMADD231PS Y10, Y7, Y1
-	VPBROADCASTD 76(SI), Y8
-	VPBROADCASTD 80(SI), Y9
+	VPBROADCASTD 80(SI), Y8
+	VPBROADCASTD 84(SI), Y9
 	VMULPS constants<>+320(SB), Y9, Y9
 	VCVTDQ2PS Y11, Y11
 	VFMADD213PS Y9, Y8, Y11
@@ -2880,8 +2880,8 @@ label3:
 	VCVTDQ2PS Y12, Y12
 	VFMADD213PS Y9, Y8, Y12
 	VFMADD231PS Y12, Y7, Y3
-	VPBROADCASTD 120(SI), Y8
-	VPBROADCASTD 124(SI), Y9
+	VPBROADCASTD 128(SI), Y8
+	VPBROADCASTD 132(SI), Y9
 	VMULPS constants<>+320(SB), Y9, Y9
 	VCVTDQ2PS Y13, Y13
 	VFMADD213PS Y9, Y8, Y13
@@ -2890,7 +2890,7 @@ label3:
 	VFMADD213PS Y9, Y8, Y14
 	VFMADD231PS Y14, Y7, Y5
 	ADDQ $576, DX
-	ADDQ $132, SI
+	ADDQ $144, SI
 	SUBQ $1, R8
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -2957,17 +2957,17 @@ label3:
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 44(SI), Y6
+	VPBROADCASTD 48(SI), Y6
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	VPXOR Y10, Y10, Y10
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 88(SI), Y6
+	VPBROADCASTD 96(SI), Y6
 	VPXOR Y11, Y11, Y11
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	VPXOR Y12, Y12, Y12
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 132(SI), Y6
+	VPBROADCASTD 144(SI), Y6
 	VPXOR Y13, Y13, Y13
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	VPXOR Y14, Y14, Y14
@@ -2977,13 +2977,13 @@ label3:
 	VPBROADCASTD 4(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 48(SI), Y6
+	VPBROADCASTD 52(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 92(SI), Y6
+	VPBROADCASTD 100(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 136(SI), Y6
+	VPBROADCASTD 148(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 128(DX), Y4
@@ -2991,13 +2991,13 @@ label3:
 	VPBROADCASTD 8(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 52(SI), Y6
+	VPBROADCASTD 56(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 96(SI), Y6
+	VPBROADCASTD 104(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 140(SI), Y6
+	VPBROADCASTD 152(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 192(DX), Y4
@@ -3005,13 +3005,13 @@ label3:
 	VPBROADCASTD 12(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 56(SI), Y6
+	VPBROADCASTD 60(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 100(SI), Y6
+	VPBROADCASTD 108(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 144(SI), Y6
+	VPBROADCASTD 156(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 256(DX), Y4
@@ -3019,13 +3019,13 @@ label3:
 	VPBROADCASTD 16(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 60(SI), Y6
+	VPBROADCASTD 64(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 104(SI), Y6
+	VPBROADCASTD 112(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 148(SI), Y6
+	VPBROADCASTD 160(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 320(DX), Y4
@@ -3033,13 +3033,13 @@ label3:
 	VPBROADCASTD 20(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 64(SI), Y6
+	VPBROADCASTD 68(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 108(SI), Y6
+	VPBROADCASTD 116(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 152(SI), Y6
+	VPBROADCASTD 164(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 384(DX), Y4
@@ -3047,13 +3047,13 @@ label3:
 	VPBROADCASTD 24(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 68(SI), Y6
+	VPBROADCASTD 72(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 112(SI), Y6
+	VPBROADCASTD 120(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 156(SI), Y6
+	VPBROADCASTD 168(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 448(DX), Y4
@@ -3061,13 +3061,13 @@ label3:
 	VPBROADCASTD 28(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 72(SI), Y6
+	VPBROADCASTD 76(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 116(SI), Y6
+	VPBROADCASTD 124(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 160(SI), Y6
+	VPBROADCASTD 172(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 512(DX), Y4
@@ -3081,8 +3081,8 @@ label3:
 	VCVTDQ2PS Y8, Y8
 	VFMADD213PS Y15, Y6, Y8
 	VFMADD231PS Y8, Y5, Y1
-	VPBROADCASTD 76(SI), Y6
-	VPBROADCASTD 80(SI), Y7
+	VPBROADCASTD 80(SI), Y6
+	VPBROADCASTD 84(SI), Y7
 	VMULPS constants<>+320(SB), Y7, Y7
 	VCVTDQ2PS Y9, Y9
 	VFMADD213PS Y7, Y6, Y9
@@ -3090,8 +3090,8 @@ label3:
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y7, Y6, Y10
 	VFMADD231PS Y10, Y5, Y3
-	VPBROADCASTD 120(SI), Y6
-	VPBROADCASTD 124(SI), Y7
+	VPBROADCASTD 128(SI), Y6
+	VPBROADCASTD 132(SI), Y7
 	VMULPS constants<>+320(SB), Y7, Y7
 	VCVTDQ2PS Y11, Y11
 	VFMADD213PS Y7, Y6, Y11
@@ -3101,8 +3101,8 @@ label3:
 	VFMADD213PS Y7, Y6, Y12
 	VFMADD213PS 32(R13), Y5, Y12
 	VMOVDQU Y12, 32(R13)
-	VPBROADCASTD 164(SI), Y6
-	VPBROADCASTD 168(SI), Y7
+	VPBROADCASTD 176(SI), Y6
+	VPBROADCASTD 180(SI), Y7
 	VMULPS constants<>+320(SB), Y7, Y7
 	VCVTDQ2PS Y13, Y13
 	VFMADD213PS Y7, Y6, Y13
@@ -3113,7 +3113,7 @@ label3:
 	VFMADD213PS 96(R13), Y5, Y14
 	VMOVDQU Y14, 96(R13)
 	ADDQ $576, DX
-	ADDQ $176, SI
+	ADDQ $192, SI
 	SUBQ $1, R8
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -3272,7 +3272,7 @@ label3:
 	VFMADD231PS Y11, Y2, Y1
 	ADDQ $22, CX
 	ADDQ $22, DX
-	ADDQ $44, DI
+	ADDQ $48, DI
 	SUBQ $1, R8
 	JGT label2
 	MOVQ SI, DI
@@ -3576,7 +3576,7 @@ label3:
 	VFMADD231PS Y6, Y5, Y1
 	ADDQ $24, CX
 	ADDQ $24, DX
-	ADDQ $44, DI
+	ADDQ $48, DI
 	SUBQ $1, R8
 	JGT label2
 	MOVQ SI, DI
@@ -3757,7 +3757,7 @@ label3:
 	VFMADD213PS Y7, Y4, Y6
 	VFMADD231PS Y6, Y3, Y1
 	ADDQ $576, DX
-	ADDQ $44, SI
+	ADDQ $48, SI
 	SUBQ $1, R8
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -3802,7 +3802,7 @@ label3:
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 44(SI), Y6
+	VPBROADCASTD 48(SI), Y6
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	VPXOR Y10, Y10, Y10
@@ -3812,7 +3812,7 @@ label3:
 	VPBROADCASTD 4(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 48(SI), Y6
+	VPBROADCASTD 52(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 128(DX), Y4
@@ -3820,7 +3820,7 @@ label3:
 	VPBROADCASTD 8(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 52(SI), Y6
+	VPBROADCASTD 56(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 192(DX), Y4
@@ -3828,7 +3828,7 @@ label3:
 	VPBROADCASTD 12(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 56(SI), Y6
+	VPBROADCASTD 60(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 256(DX), Y4
@@ -3836,7 +3836,7 @@ label3:
 	VPBROADCASTD 16(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 60(SI), Y6
+	VPBROADCASTD 64(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 320(DX), Y4
@@ -3844,7 +3844,7 @@ label3:
 	VPBROADCASTD 20(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 64(SI), Y6
+	VPBROADCASTD 68(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 384(DX), Y4
@@ -3852,7 +3852,7 @@ label3:
 	VPBROADCASTD 24(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 68(SI), Y6
+	VPBROADCASTD 72(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 448(DX), Y4
@@ -3860,7 +3860,7 @@ label3:
 	VPBROADCASTD 28(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 72(SI), Y6
+	VPBROADCASTD 76(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 512(DX), Y4
@@ -3873,8 +3873,8 @@ label3:
 	VCVTDQ2PS Y8, Y8
 	VFMADD213PS Y11, Y6, Y8
 	VFMADD231PS Y8, Y5, Y1
-	VPBROADCASTD 76(SI), Y6
-	VPBROADCASTD 84(SI), Y7
+	VPBROADCASTD 80(SI), Y6
+	VPBROADCASTD 88(SI), Y7
 	VCVTDQ2PS Y9, Y9
 	VFMADD213PS Y7, Y6, Y9
 	VFMADD231PS Y9, Y4, Y2
@@ -3882,7 +3882,7 @@ label3:
 	VFMADD213PS Y7, Y6, Y10
 	VFMADD231PS Y10, Y5, Y3
 	ADDQ $576, DX
-	ADDQ $88, SI
+	ADDQ $96, SI
 	SUBQ $1, R8
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -3934,12 +3934,12 @@ label3:
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	VPXOR Y10, Y10, Y10
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 44(SI), Y8
+	VPBROADCASTD 48(SI), Y8
 	VPXOR Y11, Y11, Y11
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	VPXOR Y12, Y12, Y12
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 88(SI), Y8
+	VPBROADCASTD 96(SI), Y8
 	VPXOR Y13, Y13, Y13
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	VPXOR Y14, Y14, Y14
@@ -3949,10 +3949,10 @@ label3:
 	VPBROADCASTD 4(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 48(SI), Y8
+	VPBROADCASTD 52(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 92(SI), Y8
+	VPBROADCASTD 100(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 128(DX), Y6
@@ -3960,10 +3960,10 @@ label3:
 	VPBROADCASTD 8(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 52(SI), Y8
+	VPBROADCASTD 56(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 96(SI), Y8
+	VPBROADCASTD 104(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 192(DX), Y6
@@ -3971,10 +3971,10 @@ label3:
 	VPBROADCASTD 12(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 56(SI), Y8
+	VPBROADCASTD 60(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 100(SI), Y8
+	VPBROADCASTD 108(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 256(DX), Y6
@@ -3982,10 +3982,10 @@ label3:
 	VPBROADCASTD 16(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 60(SI), Y8
+	VPBROADCASTD 64(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 104(SI), Y8
+	VPBROADCASTD 112(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 320(DX), Y6
@@ -3993,10 +3993,10 @@ label3:
 	VPBROADCASTD 20(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 64(SI), Y8
+	VPBROADCASTD 68(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 108(SI), Y8
+	VPBROADCASTD 116(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 384(DX), Y6
@@ -4004,10 +4004,10 @@ label3:
 	VPBROADCASTD 24(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 68(SI), Y8
+	VPBROADCASTD 72(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 112(SI), Y8
+	VPBROADCASTD 120(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 448(DX), Y6
@@ -4015,10 +4015,10 @@ label3:
 	VPBROADCASTD 28(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 72(SI), Y8
+	VPBROADCASTD 76(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 116(SI), Y8
+	VPBROADCASTD 124(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 512(DX), Y6
@@ -4031,16 +4031,16 @@ label3:
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y15, Y8, Y10
 	VFMADD231PS Y10, Y7, Y1
-	VPBROADCASTD 76(SI), Y8
-	VPBROADCASTD 84(SI), Y9
+	VPBROADCASTD 80(SI), Y8
+	VPBROADCASTD 88(SI), Y9
 	VCVTDQ2PS Y11, Y11
 	VFMADD213PS Y9, Y8, Y11
 	VFMADD231PS Y11, Y6, Y2
 	VCVTDQ2PS Y12, Y12
 	VFMADD213PS Y9, Y8, Y12
 	VFMADD231PS Y12, Y7, Y3
-	VPBROADCASTD 120(SI), Y8
-	VPBROADCASTD 128(SI), Y9
+	VPBROADCASTD 128(SI), Y8
+	VPBROADCASTD 136(SI), Y9
 	VCVTDQ2PS Y13, Y13
 	VFMADD213PS Y9, Y8, Y13
 	VFMADD231PS Y13, Y6, Y4
@@ -4048,7 +4048,7 @@ label3:
 	VFMADD213PS Y9, Y8, Y14
 	VFMADD231PS Y14, Y7, Y5
 	ADDQ $576, DX
-	ADDQ $132, SI
+	ADDQ $144, SI
 	SUBQ $1, R8
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -4115,17 +4115,17 @@ label3:
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 44(SI), Y6
+	VPBROADCASTD 48(SI), Y6
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	VPXOR Y10, Y10, Y10
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 88(SI), Y6
+	VPBROADCASTD 96(SI), Y6
 	VPXOR Y11, Y11, Y11
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	VPXOR Y12, Y12, Y12
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 132(SI), Y6
+	VPBROADCASTD 144(SI), Y6
 	VPXOR Y13, Y13, Y13
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	VPXOR Y14, Y14, Y14
@@ -4135,13 +4135,13 @@ label3:
 	VPBROADCASTD 4(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 48(SI), Y6
+	VPBROADCASTD 52(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 92(SI), Y6
+	VPBROADCASTD 100(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 136(SI), Y6
+	VPBROADCASTD 148(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 128(DX), Y4
@@ -4149,13 +4149,13 @@ label3:
 	VPBROADCASTD 8(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 52(SI), Y6
+	VPBROADCASTD 56(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 96(SI), Y6
+	VPBROADCASTD 104(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 140(SI), Y6
+	VPBROADCASTD 152(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 192(DX), Y4
@@ -4163,13 +4163,13 @@ label3:
 	VPBROADCASTD 12(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 56(SI), Y6
+	VPBROADCASTD 60(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 100(SI), Y6
+	VPBROADCASTD 108(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 144(SI), Y6
+	VPBROADCASTD 156(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 256(DX), Y4
@@ -4177,13 +4177,13 @@ label3:
 	VPBROADCASTD 16(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 60(SI), Y6
+	VPBROADCASTD 64(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 104(SI), Y6
+	VPBROADCASTD 112(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 148(SI), Y6
+	VPBROADCASTD 160(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 320(DX), Y4
@@ -4191,13 +4191,13 @@ label3:
 	VPBROADCASTD 20(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 64(SI), Y6
+	VPBROADCASTD 68(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 108(SI), Y6
+	VPBROADCASTD 116(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 152(SI), Y6
+	VPBROADCASTD 164(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 384(DX), Y4
@@ -4205,13 +4205,13 @@ label3:
 	VPBROADCASTD 24(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 68(SI), Y6
+	VPBROADCASTD 72(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 112(SI), Y6
+	VPBROADCASTD 120(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 156(SI), Y6
+	VPBROADCASTD 168(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 448(DX), Y4
@@ -4219,13 +4219,13 @@ label3:
 	VPBROADCASTD 28(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 72(SI), Y6
+	VPBROADCASTD 76(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 116(SI), Y6
+	VPBROADCASTD 124(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 160(SI), Y6
+	VPBROADCASTD 172(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 512(DX), Y4
@@ -4238,16 +4238,16 @@ label3:
 	VCVTDQ2PS Y8, Y8
 	VFMADD213PS Y15, Y6, Y8
 	VFMADD231PS Y8, Y5, Y1
-	VPBROADCASTD 76(SI), Y6
-	VPBROADCASTD 84(SI), Y7
+	VPBROADCASTD 80(SI), Y6
+	VPBROADCASTD 88(SI), Y7
 	VCVTDQ2PS Y9, Y9
 	VFMADD213PS Y7, Y6, Y9
 	VFMADD231PS Y9, Y4, Y2
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y7, Y6, Y10
 	VFMADD231PS Y10, Y5, Y3
-	VPBROADCASTD 120(SI), Y6
-	VPBROADCASTD 128(SI), Y7
+	VPBROADCASTD 128(SI), Y6
+	VPBROADCASTD 136(SI), Y7
 	VCVTDQ2PS Y11, Y11
 	VFMADD213PS Y7, Y6, Y11
 	VFMADD213PS 0(R13), Y4, Y11
@@ -4256,8 +4256,8 @@ label3:
 	VFMADD213PS Y7, Y6, Y12
 	VFMADD213PS 32(R13), Y5, Y12
 	VMOVDQU Y12, 32(R13)
-	VPBROADCASTD 164(SI), Y6
-	VPBROADCASTD 172(SI), Y7
+	VPBROADCASTD 176(SI), Y6
+	VPBROADCASTD 184(SI), Y7
 	VCVTDQ2PS Y13, Y13
 	VFMADD213PS Y7, Y6, Y13
 	VFMADD213PS 64(R13), Y4, Y13
@@ -4267,7 +4267,7 @@ label3:
 	VFMADD213PS 96(R13), Y5, Y14
 	VMOVDQU Y14, 96(R13)
 	ADDQ $576, DX
-	ADDQ $176, SI
+	ADDQ $192, SI
 	SUBQ $1, R8
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -4391,7 +4391,7 @@ label3:
 	VFMADD231PS Y8, Y2, Y1
 	ADDQ $34, CX
 	ADDQ $34, DX
-	ADDQ $44, DI
+	ADDQ $48, DI
 	SUBQ $1, R8
 	JGT label2
 	MOVQ SI, DI
@@ -4457,24 +4457,24 @@ label3:
 	VPUNPCKHQDQ Y3, Y2, Y2
 	VPXOR Y1, Y5, Y5
 	VPBROADCASTD 0(DI), Y3
-	VPBROADCASTD 44(DI), Y7
+	VPBROADCASTD 48(DI), Y7
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm5, ymm3
 	VPXOR Y3, Y3, Y3
 	LONG $0x5055e2c4; BYTE $0xdf // {vex} vpdpbusd ymm3, ymm5, ymm7
 	VPXOR Y1, Y4, Y4
 	VPBROADCASTD 4(DI), Y5
-	VPBROADCASTD 48(DI), Y7
+	VPBROADCASTD 52(DI), Y7
 	LONG $0x505d62c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm4, ymm5
 	LONG $0x505de2c4; BYTE $0xdf // {vex} vpdpbusd ymm3, ymm4, ymm7
 	VPXOR Y1, Y6, Y6
 	VPBROADCASTD 8(DI), Y4
-	VPBROADCASTD 52(DI), Y5
+	VPBROADCASTD 56(DI), Y5
 	LONG $0x504d62c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm6, ymm4
 	LONG $0x504de2c4; BYTE $0xdd // {vex} vpdpbusd ymm3, ymm6, ymm5
 	VPXOR Y1, Y2, Y2
 	VPBROADCASTD 12(DI), Y4
-	VPBROADCASTD 56(DI), Y5
+	VPBROADCASTD 60(DI), Y5
 	LONG $0x506d62c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm2, ymm4
 	LONG $0x506de2c4; BYTE $0xdd // {vex} vpdpbusd ymm3, ymm2, ymm5
 	VMOVDQU 18(CX), X2
@@ -4495,22 +4495,22 @@ label3:
 	VPUNPCKHQDQ Y4, Y2, Y2
 	VPXOR Y1, Y6, Y6
 	VPBROADCASTD 16(DI), Y4
-	VPBROADCASTD 60(DI), Y9
+	VPBROADCASTD 64(DI), Y9
 	LONG $0x504d62c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm6, ymm4
 	LONG $0x504dc2c4; BYTE $0xd9 // {vex} vpdpbusd ymm3, ymm6, ymm9
 	VPXOR Y1, Y5, Y5
 	VPBROADCASTD 20(DI), Y4
-	VPBROADCASTD 64(DI), Y6
+	VPBROADCASTD 68(DI), Y6
 	LONG $0x505562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm5, ymm4
 	LONG $0x5055e2c4; BYTE $0xde // {vex} vpdpbusd ymm3, ymm5, ymm6
 	VPXOR Y1, Y7, Y7
 	VPBROADCASTD 24(DI), Y4
-	VPBROADCASTD 68(DI), Y5
+	VPBROADCASTD 72(DI), Y5
 	LONG $0x504562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm7, ymm4
 	LONG $0x5045e2c4; BYTE $0xdd // {vex} vpdpbusd ymm3, ymm7, ymm5
 	VPXOR Y1, Y2, Y2
 	VPBROADCASTD 28(DI), Y4
-	VPBROADCASTD 72(DI), Y5
+	VPBROADCASTD 76(DI), Y5
 	LONG $0x506d62c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm2, ymm4
 	LONG $0x506de2c4; BYTE $0xdd // {vex} vpdpbusd ymm3, ymm2, ymm5
 	VMOVDQU Y8, 64(R13)
@@ -4533,15 +4533,15 @@ label3:
 	VFMADD213PS 0(R13), Y1, Y2
 	VMOVDQU Y2, 0(R13)
 	VMOVDQU 96(R13), Y2
-	VPBROADCASTD 76(DI), Y3
-	VPBROADCASTD 84(DI), Y4
+	VPBROADCASTD 80(DI), Y3
+	VPBROADCASTD 88(DI), Y4
 	VCVTDQ2PS Y2, Y2
 	VFMADD213PS Y4, Y3, Y2
 	VFMADD213PS 32(R13), Y1, Y2
 	VMOVDQU Y2, 32(R13)
 	ADDQ $34, CX
 	ADDQ $34, DX
-	ADDQ $88, DI
+	ADDQ $96, DI
 	SUBQ $1, R8
 	JGT label2
 	MOVQ SI, DI
@@ -4613,34 +4613,34 @@ label3:
 	VPUNPCKHQDQ Y3, Y2, Y2
 	VPXOR Y1, Y5, Y5
 	VPBROADCASTD 0(DI), Y3
-	VPBROADCASTD 44(DI), Y7
+	VPBROADCASTD 48(DI), Y7
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm5, ymm3
 	VPXOR Y3, Y3, Y3
 	LONG $0x5055e2c4; BYTE $0xdf // {vex} vpdpbusd ymm3, ymm5, ymm7
-	VPBROADCASTD 88(DI), Y7
+	VPBROADCASTD 96(DI), Y7
 	VPXOR Y9, Y9, Y9
 	LONG $0x505562c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm5, ymm7
 	VPXOR Y1, Y4, Y4
 	VPBROADCASTD 4(DI), Y5
-	VPBROADCASTD 48(DI), Y7
+	VPBROADCASTD 52(DI), Y7
 	LONG $0x505d62c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm4, ymm5
 	LONG $0x505de2c4; BYTE $0xdf // {vex} vpdpbusd ymm3, ymm4, ymm7
-	VPBROADCASTD 92(DI), Y5
+	VPBROADCASTD 100(DI), Y5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
 	VPXOR Y1, Y6, Y6
 	VPBROADCASTD 8(DI), Y4
-	VPBROADCASTD 52(DI), Y5
+	VPBROADCASTD 56(DI), Y5
 	LONG $0x504d62c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm6, ymm4
 	LONG $0x504de2c4; BYTE $0xdd // {vex} vpdpbusd ymm3, ymm6, ymm5
-	VPBROADCASTD 96(DI), Y4
+	VPBROADCASTD 104(DI), Y4
 	LONG $0x504d62c4; BYTE $0xcc // {vex} vpdpbusd ymm9, ymm6, ymm4
 	VPXOR Y1, Y2, Y2
 	VPBROADCASTD 12(DI), Y4
-	VPBROADCASTD 56(DI), Y5
+	VPBROADCASTD 60(DI), Y5
 	LONG $0x506d62c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm2, ymm4
 	LONG $0x506de2c4; BYTE $0xdd // {vex} vpdpbusd ymm3, ymm2, ymm5
-	VPBROADCASTD 100(DI), Y4
+	VPBROADCASTD 108(DI), Y4
 	LONG $0x506d62c4; BYTE $0xcc // {vex} vpdpbusd ymm9, ymm2, ymm4
 	VMOVDQU 18(CX), X2
 	VINSERTI128 $1, 18(DX), Y2, Y2
@@ -4660,31 +4660,31 @@ label3:
 	VPUNPCKHQDQ Y4, Y2, Y2
 	VPXOR Y1, Y6, Y6
 	VPBROADCASTD 16(DI), Y4
-	VPBROADCASTD 60(DI), Y10
+	VPBROADCASTD 64(DI), Y10
 	LONG $0x504d62c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm6, ymm4
 	LONG $0x504dc2c4; BYTE $0xda // {vex} vpdpbusd ymm3, ymm6, ymm10
-	VPBROADCASTD 104(DI), Y4
+	VPBROADCASTD 112(DI), Y4
 	LONG $0x504d62c4; BYTE $0xcc // {vex} vpdpbusd ymm9, ymm6, ymm4
 	VPXOR Y1, Y5, Y5
 	VPBROADCASTD 20(DI), Y4
-	VPBROADCASTD 64(DI), Y6
+	VPBROADCASTD 68(DI), Y6
 	LONG $0x505562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm5, ymm4
 	LONG $0x5055e2c4; BYTE $0xde // {vex} vpdpbusd ymm3, ymm5, ymm6
-	VPBROADCASTD 108(DI), Y4
+	VPBROADCASTD 116(DI), Y4
 	LONG $0x505562c4; BYTE $0xcc // {vex} vpdpbusd ymm9, ymm5, ymm4
 	VPXOR Y1, Y7, Y7
 	VPBROADCASTD 24(DI), Y4
-	VPBROADCASTD 68(DI), Y5
+	VPBROADCASTD 72(DI), Y5
 	LONG $0x504562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm7, ymm4
 	LONG $0x5045e2c4; BYTE $0xdd // {vex} vpdpbusd ymm3, ymm7, ymm5
-	VPBROADCASTD 112(DI), Y4
+	VPBROADCASTD 120(DI), Y4
 	LONG $0x504562c4; BYTE $0xcc // {vex} vpdpbusd ymm9, ymm7, ymm4
 	VPXOR Y1, Y2, Y2
 	VPBROADCASTD 28(DI), Y4
-	VPBROADCASTD 72(DI), Y5
+	VPBROADCASTD 76(DI), Y5
 	LONG $0x506d62c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm2, ymm4
 	LONG $0x506de2c4; BYTE $0xdd // {vex} vpdpbusd ymm3, ymm2, ymm5
-	VPBROADCASTD 116(DI), Y4
+	VPBROADCASTD 124(DI), Y4
 	LONG $0x506d62c4; BYTE $0xcc // {vex} vpdpbusd ymm9, ymm2, ymm4
 	VMOVDQU Y8, 96(R13)
 	VMOVDQU Y3, 128(R13)
@@ -4707,22 +4707,22 @@ label3:
 	VFMADD213PS 0(R13), Y1, Y2
 	VMOVDQU Y2, 0(R13)
 	VMOVDQU 128(R13), Y2
-	VPBROADCASTD 76(DI), Y3
-	VPBROADCASTD 84(DI), Y4
+	VPBROADCASTD 80(DI), Y3
+	VPBROADCASTD 88(DI), Y4
 	VCVTDQ2PS Y2, Y2
 	VFMADD213PS Y4, Y3, Y2
 	VFMADD213PS 32(R13), Y1, Y2
 	VMOVDQU Y2, 32(R13)
 	VMOVDQU 160(R13), Y2
-	VPBROADCASTD 120(DI), Y3
-	VPBROADCASTD 128(DI), Y4
+	VPBROADCASTD 128(DI), Y3
+	VPBROADCASTD 136(DI), Y4
 	VCVTDQ2PS Y2, Y2
 	VFMADD213PS Y4, Y3, Y2
 	VFMADD213PS 64(R13), Y1, Y2
 	VMOVDQU Y2, 64(R13)
 	ADDQ $34, CX
 	ADDQ $34, DX
-	ADDQ $132, DI
+	ADDQ $144, DI
 	SUBQ $1, R8
 	JGT label2
 	MOVQ SI, DI
@@ -4930,7 +4930,7 @@ label3:
 	VFMADD231PS Y10, Y2, Y1
 	ADDQ $18, CX
 	ADDQ $18, DX
-	ADDQ $44, DI
+	ADDQ $48, DI
 	SUBQ $1, R8
 	JGT label2
 	MOVQ SI, DI
@@ -5606,7 +5606,7 @@ label2:
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
-	ADDQ $44, DI
+	ADDQ $48, DI
 	VMOVDQU Y11, Y2
 	VMOVDQU 24(CX), X3
 	VINSERTI128 $1, 24(DX), Y3, Y3
@@ -5680,7 +5680,7 @@ label2:
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
-	ADDQ $44, DI
+	ADDQ $48, DI
 	VMOVDQU Y11, Y2
 	VMOVDQU 40(CX), X3
 	VINSERTI128 $1, 40(DX), Y3, Y3
@@ -5754,7 +5754,7 @@ label2:
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
-	ADDQ $44, DI
+	ADDQ $48, DI
 	VMOVDQU Y11, Y2
 	VMOVDQU 56(CX), X3
 	VINSERTI128 $1, 56(DX), Y3, Y3
@@ -5828,7 +5828,7 @@ label2:
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
-	ADDQ $44, DI
+	ADDQ $48, DI
 	VMOVDQU Y11, Y2
 	VMOVDQU 72(CX), X3
 	VINSERTI128 $1, 72(DX), Y3, Y3
@@ -5902,7 +5902,7 @@ label2:
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
-	ADDQ $44, DI
+	ADDQ $48, DI
 	VMOVDQU Y11, Y2
 	VMOVDQU 88(CX), X3
 	VINSERTI128 $1, 88(DX), Y3, Y3
@@ -5976,7 +5976,7 @@ label2:
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
-	ADDQ $44, DI
+	ADDQ $48, DI
 	VMOVDQU Y11, Y2
 	VMOVDQU 104(CX), X3
 	VINSERTI128 $1, 104(DX), Y3, Y3
@@ -6046,7 +6046,7 @@ label2:
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
-	ADDQ $44, DI
+	ADDQ $48, DI
 	VMOVDQU Y11, Y2
 	VMOVDQU 120(CX), X3
 	VINSERTI128 $1, 120(DX), Y3, Y3
@@ -6118,7 +6118,7 @@ label2:
 	VFMADD231PS Y10, Y2, Y1
 	ADDQ $136, CX
 	ADDQ $136, DX
-	ADDQ $44, DI
+	ADDQ $48, DI
 	SUBQ $1, R8
 	JGT label2
 	MOVQ SI, DI
@@ -6331,7 +6331,7 @@ label3:
 	VFMADD231PS Y10, Y2, Y1
 	ADDQ $17, CX
 	ADDQ $17, DX
-	ADDQ $44, DI
+	ADDQ $48, DI
 	SUBQ $1, R8
 	JGT label2
 	MOVQ SI, DI
@@ -33484,7 +33484,7 @@ label3:
 	VPSHUFB Y14, Y5, Y8
 	VPAND Y13, Y8, Y8
 	VPSHUFB Y8, Y6, Y8
-	ADDQ $44, DI
+	ADDQ $48, DI
 	VPBROADCASTD 0(DI), Y9
 	VPXOR Y10, Y10, Y10
 	LONG $0x503d42c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm8, ymm9
@@ -33534,7 +33534,7 @@ label3:
 	VPSHUFB Y14, Y7, Y6
 	VPAND Y13, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
-	ADDQ $44, DI
+	ADDQ $48, DI
 	VPBROADCASTD 0(DI), Y8
 	VPXOR Y9, Y9, Y9
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
@@ -33584,7 +33584,7 @@ label3:
 	VPSHUFB Y14, Y3, Y6
 	VPAND Y13, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
-	ADDQ $44, DI
+	ADDQ $48, DI
 	VPBROADCASTD 0(DI), Y7
 	VPXOR Y8, Y8, Y8
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
@@ -33631,7 +33631,7 @@ label3:
 	VFMADD231PS Y8, Y6, Y1
 	ADDQ $18, CX
 	ADDQ $18, DX
-	ADDQ $44, DI
+	ADDQ $48, DI
 	SUBQ $1, R8
 	JGT label2
 	MOVQ SI, DI
@@ -33931,7 +33931,7 @@ label3:
 	VPSHUFB Y13, Y4, Y6
 	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
-	ADDQ $44, DI
+	ADDQ $48, DI
 	VPBROADCASTD 0(DI), Y8
 	VPXOR Y9, Y9, Y9
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
@@ -33985,7 +33985,7 @@ label3:
 	VFMADD231PS Y9, Y6, Y1
 	ADDQ $18, CX
 	ADDQ $18, DX
-	ADDQ $44, DI
+	ADDQ $48, DI
 	SUBQ $1, R8
 	JGT label2
 	MOVQ SI, DI
@@ -34228,7 +34228,7 @@ label3:
 	VFMADD213PS Y7, Y4, Y6
 	VFMADD231PS Y6, Y3, Y1
 	ADDQ $320, DX
-	ADDQ $28, SI
+	ADDQ $32, SI
 	SUBQ $1, R8
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -34273,7 +34273,7 @@ label3:
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 28(SI), Y6
+	VPBROADCASTD 32(SI), Y6
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	VPXOR Y10, Y10, Y10
@@ -34283,7 +34283,7 @@ label3:
 	VPBROADCASTD 4(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 32(SI), Y6
+	VPBROADCASTD 36(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 128(DX), Y4
@@ -34291,7 +34291,7 @@ label3:
 	VPBROADCASTD 8(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 36(SI), Y6
+	VPBROADCASTD 40(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 192(DX), Y4
@@ -34299,7 +34299,7 @@ label3:
 	VPBROADCASTD 12(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 40(SI), Y6
+	VPBROADCASTD 44(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 256(DX), Y4
@@ -34313,8 +34313,8 @@ label3:
 	VCVTDQ2PS Y8, Y8
 	VFMADD213PS Y11, Y6, Y8
 	VFMADD231PS Y8, Y5, Y1
-	VPBROADCASTD 44(SI), Y6
-	VPBROADCASTD 48(SI), Y7
+	VPBROADCASTD 48(SI), Y6
+	VPBROADCASTD 52(SI), Y7
 	VMULPS constants<>+320(SB), Y7, Y7
 	VCVTDQ2PS Y9, Y9
 	VFMADD213PS Y7, Y6, Y9
@@ -34323,7 +34323,7 @@ label3:
 	VFMADD213PS Y7, Y6, Y10
 	VFMADD231PS Y10, Y5, Y3
 	ADDQ $320, DX
-	ADDQ $56, SI
+	ADDQ $64, SI
 	SUBQ $1, R8
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -34375,12 +34375,12 @@ label3:
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	VPXOR Y10, Y10, Y10
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 28(SI), Y8
+	VPBROADCASTD 32(SI), Y8
 	VPXOR Y11, Y11, Y11
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	VPXOR Y12, Y12, Y12
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 56(SI), Y8
+	VPBROADCASTD 64(SI), Y8
 	VPXOR Y13, Y13, Y13
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	VPXOR Y14, Y14, Y14
@@ -34390,10 +34390,10 @@ label3:
 	VPBROADCASTD 4(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 32(SI), Y8
+	VPBROADCASTD 36(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 60(SI), Y8
+	VPBROADCASTD 68(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 128(DX), Y6
@@ -34401,10 +34401,10 @@ label3:
 	VPBROADCASTD 8(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 36(SI), Y8
+	VPBROADCASTD 40(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 64(SI), Y8
+	VPBROADCASTD 72(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 192(DX), Y6
@@ -34412,10 +34412,10 @@ label3:
 	VPBROADCASTD 12(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 40(SI), Y8
+	VPBROADCASTD 44(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 68(SI), Y8
+	VPBROADCASTD 76(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 256(DX), Y6
@@ -34429,8 +34429,8 @@ label3:
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y15, Y8, Y10
 	VFMADD231PS Y10, Y7, Y1
-	VPBROADCASTD 44(SI), Y8
-	VPBROADCASTD 48(SI), Y9
+	VPBROADCASTD 48(SI), Y8
+	VPBROADCASTD 52(SI), Y9
 	VMULPS constants<>+320(SB), Y9, Y9
 	VCVTDQ2PS Y11, Y11
 	VFMADD213PS Y9, Y8, Y11
@@ -34438,8 +34438,8 @@ label3:
 	VCVTDQ2PS Y12, Y12
 	VFMADD213PS Y9, Y8, Y12
 	VFMADD231PS Y12, Y7, Y3
-	VPBROADCASTD 72(SI), Y8
-	VPBROADCASTD 76(SI), Y9
+	VPBROADCASTD 80(SI), Y8
+	VPBROADCASTD 84(SI), Y9
 	VMULPS constants<>+320(SB), Y9, Y9
 	VCVTDQ2PS Y13, Y13
 	VFMADD213PS Y9, Y8, Y13
@@ -34448,7 +34448,7 @@ label3:
 	VFMADD213PS Y9, Y8, Y14
 	VFMADD231PS Y14, Y7, Y5
 	ADDQ $320, DX
-	ADDQ $84, SI
+	ADDQ $96, SI
 	SUBQ $1, R8
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -34515,17 +34515,17 @@ label3:
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 28(SI), Y6
+	VPBROADCASTD 32(SI), Y6
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	VPXOR Y10, Y10, Y10
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 56(SI), Y6
+	VPBROADCASTD 64(SI), Y6
 	VPXOR Y11, Y11, Y11
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	VPXOR Y12, Y12, Y12
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 84(SI), Y6
+	VPBROADCASTD 96(SI), Y6
 	VPXOR Y13, Y13, Y13
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	VPXOR Y14, Y14, Y14
@@ -34535,13 +34535,13 @@ label3:
 	VPBROADCASTD 4(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 32(SI), Y6
+	VPBROADCASTD 36(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 60(SI), Y6
+	VPBROADCASTD 68(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 88(SI), Y6
+	VPBROADCASTD 100(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 128(DX), Y4
@@ -34549,13 +34549,13 @@ label3:
 	VPBROADCASTD 8(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 36(SI), Y6
+	VPBROADCASTD 40(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 64(SI), Y6
+	VPBROADCASTD 72(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 92(SI), Y6
+	VPBROADCASTD 104(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 192(DX), Y4
@@ -34563,13 +34563,13 @@ label3:
 	VPBROADCASTD 12(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 40(SI), Y6
+	VPBROADCASTD 44(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 68(SI), Y6
+	VPBROADCASTD 76(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 96(SI), Y6
+	VPBROADCASTD 108(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 256(DX), Y4
@@ -34583,8 +34583,8 @@ label3:
 	VCVTDQ2PS Y8, Y8
 	VFMADD213PS Y15, Y6, Y8
 	VFMADD231PS Y8, Y5, Y1
-	VPBROADCASTD 44(SI), Y6
-	VPBROADCASTD 48(SI), Y7
+	VPBROADCASTD 48(SI), Y6
+	VPBROADCASTD 52(SI), Y7
 	VMULPS constants<>+320(SB), Y7, Y7
 	VCVTDQ2PS Y9, Y9
 	VFMADD213PS Y7, Y6, Y9
@@ -34592,8 +34592,8 @@ label3:
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y7, Y6, Y10
 	VFMADD231PS Y10, Y5, Y3
-	VPBROADCASTD 72(SI), Y6
-	VPBROADCASTD 76(SI), Y7
+	VPBROADCASTD 80(SI), Y6
+	VPBROADCASTD 84(SI), Y7
 	VMULPS constants<>+320(SB), Y7, Y7
 	VCVTDQ2PS Y11, Y11
 	VFMADD213PS Y7, Y6, Y11
@@ -34603,8 +34603,8 @@ label3:
 	VFMADD213PS Y7, Y6, Y12
 	VFMADD213PS 32(R13), Y5, Y12
 	VMOVDQU Y12, 32(R13)
-	VPBROADCASTD 100(SI), Y6
-	VPBROADCASTD 104(SI), Y7
+	VPBROADCASTD 112(SI), Y6
+	VPBROADCASTD 116(SI), Y7
 	VMULPS constants<>+320(SB), Y7, Y7
 	VCVTDQ2PS Y13, Y13
 	VFMADD213PS Y7, Y6, Y13
@@ -34615,7 +34615,7 @@ label3:
 	VFMADD213PS 96(R13), Y5, Y14
 	VMOVDQU Y14, 96(R13)
 	ADDQ $320, DX
-	ADDQ $112, SI
+	ADDQ $128, SI
 	SUBQ $1, R8
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -34730,7 +34730,7 @@ label3:
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y7, Y6, Y10
 	VFMADD231PS Y10, Y5, Y1
-	ADDQ $28, DI
+	ADDQ $32, DI
 	VPAND Y0, Y8, Y5
 	VPSRLW $4, Y8, Y8
 	VPAND Y0, Y8, Y8
@@ -34778,7 +34778,7 @@ label3:
 	VPUNPCKHQDQ Y8, Y6, Y6
 	VPUNPCKLQDQ Y5, Y4, Y8
 	VPUNPCKHQDQ Y5, Y4, Y4
-	ADDQ $28, DI
+	ADDQ $32, DI
 	VPAND Y0, Y7, Y5
 	VPSRLW $4, Y7, Y7
 	VPAND Y0, Y7, Y7
@@ -34810,7 +34810,7 @@ label3:
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y7, Y6, Y10
 	VFMADD231PS Y10, Y5, Y1
-	ADDQ $28, DI
+	ADDQ $32, DI
 	VPAND Y0, Y8, Y5
 	VPSRLW $4, Y8, Y8
 	VPAND Y0, Y8, Y8
@@ -34844,7 +34844,7 @@ label3:
 	VFMADD231PS Y7, Y4, Y1
 	ADDQ $36, CX
 	ADDQ $36, DX
-	ADDQ $28, DI
+	ADDQ $32, DI
 	SUBQ $1, R8
 	JGT label2
 	MOVQ SI, DI

@@ -402,7 +402,7 @@ label3:
 	WORD $0x4ebf1fe2 // orr v2.16b, v31.16b, v31.16b
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
 	ADD $288, R2
-	ADD $44, R3
+	ADD $48, R3
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -446,7 +446,7 @@ label3:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
 	FMOVQ 0(R4), F8
-	FMOVQ 44(R4), F9
+	FMOVQ 48(R4), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 0(R3), F9
@@ -466,7 +466,7 @@ label3:
 	FMOVQ 112(R3), F9
 	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
 	FMOVQ 16(R4), F8
-	FMOVQ 60(R4), F9
+	FMOVQ 64(R4), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 128(R3), F9
@@ -505,9 +505,9 @@ label3:
 	WORD $0x4e25cd5f // fmla v31.4s, v10.4s, v5.4s
 	WORD $0x4ebf1fe5 // orr v5.16b, v31.16b, v31.16b
 	WORD $0x4e25cd21 // fmla v1.4s, v9.4s, v5.4s
-	FMOVS 76(R4), F5
+	FMOVS 80(R4), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	FMOVS 80(R4), F8
+	FMOVS 84(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	WORD $0x4ea81d1f // orr v31.16b, v8.16b, v8.16b
@@ -520,7 +520,7 @@ label3:
 	WORD $0x4ebf1fe6 // orr v6.16b, v31.16b, v31.16b
 	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
 	ADD $288, R3
-	ADD $88, R4
+	ADD $96, R4
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -576,11 +576,11 @@ label3:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6f00e40d // movi v13.2d, #0
 	FMOVQ 0(R5), F14
-	FMOVQ 44(R5), F15
+	FMOVQ 48(R5), F15
 	WORD $0x4ecf39d0 // zip1 v16.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
-	FMOVQ 88(R5), F15
-	FMOVQ 88(R5), F17
+	FMOVQ 96(R5), F15
+	FMOVQ 96(R5), F17
 	WORD $0x4ed139f2 // zip1 v18.2d, v15.2d, v17.2d
 	WORD $0x4ed179ef // zip2 v15.2d, v15.2d, v17.2d
 	FMOVQ 0(R4), F17
@@ -608,11 +608,11 @@ label3:
 	WORD $0x4e91a5c9 // smmla v9.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ed // smmla v13.4s, v15.16b, v17.16b
 	FMOVQ 16(R5), F14
-	FMOVQ 60(R5), F15
+	FMOVQ 64(R5), F15
 	WORD $0x4ecf39d0 // zip1 v16.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
-	FMOVQ 104(R5), F15
-	FMOVQ 104(R5), F17
+	FMOVQ 112(R5), F15
+	FMOVQ 112(R5), F17
 	WORD $0x4ed139f2 // zip1 v18.2d, v15.2d, v17.2d
 	WORD $0x4ed179ef // zip2 v15.2d, v15.2d, v17.2d
 	FMOVQ 128(R4), F17
@@ -663,9 +663,9 @@ label3:
 	WORD $0x4e27cdbf // fmla v31.4s, v13.4s, v7.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
-	FMOVS 76(R5), F7
+	FMOVS 80(R5), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	FMOVS 80(R5), F13
+	FMOVS 84(R5), F13
 	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	WORD $0x4ead1dbf // orr v31.16b, v13.16b, v13.16b
@@ -677,9 +677,9 @@ label3:
 	WORD $0x4e28ccff // fmla v31.4s, v7.4s, v8.4s
 	WORD $0x4ebf1fe8 // orr v8.16b, v31.16b, v31.16b
 	WORD $0x4e28cd83 // fmla v3.4s, v12.4s, v8.4s
-	FMOVS 120(R5), F6
+	FMOVS 128(R5), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 124(R5), F7
+	FMOVS 132(R5), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4ea71cff // orr v31.16b, v7.16b, v7.16b
@@ -692,7 +692,7 @@ label3:
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acd85 // fmla v5.4s, v12.4s, v10.4s
 	ADD $288, R4
-	ADD $132, R5
+	ADD $144, R5
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -756,11 +756,11 @@ label3:
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
 	FMOVQ 0(R6), F16
-	FMOVQ 44(R6), F17
+	FMOVQ 48(R6), F17
 	WORD $0x4ed13a12 // zip1 v18.2d, v16.2d, v17.2d
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
-	FMOVQ 88(R6), F17
-	FMOVQ 132(R6), F19
+	FMOVQ 96(R6), F17
+	FMOVQ 144(R6), F19
 	WORD $0x4ed33a34 // zip1 v20.2d, v17.2d, v19.2d
 	WORD $0x4ed37a31 // zip2 v17.2d, v17.2d, v19.2d
 	FMOVQ 0(R5), F19
@@ -788,11 +788,11 @@ label3:
 	WORD $0x4e93a60b // smmla v11.4s, v16.16b, v19.16b
 	WORD $0x4e93a62f // smmla v15.4s, v17.16b, v19.16b
 	FMOVQ 16(R6), F16
-	FMOVQ 60(R6), F17
+	FMOVQ 64(R6), F17
 	WORD $0x4ed13a12 // zip1 v18.2d, v16.2d, v17.2d
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
-	FMOVQ 104(R6), F17
-	FMOVQ 148(R6), F19
+	FMOVQ 112(R6), F17
+	FMOVQ 160(R6), F19
 	WORD $0x4ed33a34 // zip1 v20.2d, v17.2d, v19.2d
 	WORD $0x4ed37a31 // zip2 v17.2d, v17.2d, v19.2d
 	FMOVQ 128(R5), F19
@@ -843,9 +843,9 @@ label3:
 	WORD $0x4e29ce5f // fmla v31.4s, v18.4s, v9.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29ce21 // fmla v1.4s, v17.4s, v9.4s
-	FMOVS 76(R6), F9
+	FMOVS 80(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	FMOVS 80(R6), F16
+	FMOVS 84(R6), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	WORD $0x4eb01e1f // orr v31.16b, v16.16b, v16.16b
@@ -857,9 +857,9 @@ label3:
 	WORD $0x4e2acd3f // fmla v31.4s, v9.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2ace23 // fmla v3.4s, v17.4s, v10.4s
-	FMOVS 120(R6), F8
+	FMOVS 128(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 124(R6), F9
+	FMOVS 132(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
@@ -871,9 +871,9 @@ label3:
 	WORD $0x4e2dcd1f // fmla v31.4s, v8.4s, v13.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dce25 // fmla v5.4s, v17.4s, v13.4s
-	FMOVS 164(R6), F8
+	FMOVS 176(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 168(R6), F9
+	FMOVS 180(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
@@ -886,7 +886,7 @@ label3:
 	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
 	WORD $0x4e2ece27 // fmla v7.4s, v17.4s, v14.4s
 	ADD $288, R5
-	ADD $176, R6
+	ADD $192, R6
 	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -990,7 +990,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -1193,7 +1193,7 @@ label3:
 	FMOVQ 304(R2), F2
 	WORD $0x4e22cce1 // fmla v1.4s, v7.4s, v2.4s
 	ADD $320, R2
-	ADD $44, R3
+	ADD $48, R3
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -1237,7 +1237,7 @@ label3:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
 	FMOVQ 0(R4), F8
-	FMOVQ 44(R4), F9
+	FMOVQ 48(R4), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 0(R3), F9
@@ -1257,7 +1257,7 @@ label3:
 	FMOVQ 112(R3), F9
 	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
 	FMOVQ 16(R4), F8
-	FMOVQ 60(R4), F9
+	FMOVQ 64(R4), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 128(R3), F9
@@ -1296,9 +1296,9 @@ label3:
 	WORD $0x4e25cd21 // fmla v1.4s, v9.4s, v5.4s
 	FMOVQ 304(R3), F5
 	WORD $0x4e25cd61 // fmla v1.4s, v11.4s, v5.4s
-	FMOVS 76(R4), F5
+	FMOVS 80(R4), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	FMOVS 80(R4), F8
+	FMOVS 84(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
@@ -1311,7 +1311,7 @@ label3:
 	FMOVQ 304(R3), F4
 	WORD $0x4e24cd03 // fmla v3.4s, v8.4s, v4.4s
 	ADD $320, R3
-	ADD $88, R4
+	ADD $96, R4
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -1367,11 +1367,11 @@ label3:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6f00e40d // movi v13.2d, #0
 	FMOVQ 0(R5), F14
-	FMOVQ 44(R5), F15
+	FMOVQ 48(R5), F15
 	WORD $0x4ecf39d0 // zip1 v16.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
-	FMOVQ 88(R5), F15
-	FMOVQ 88(R5), F17
+	FMOVQ 96(R5), F15
+	FMOVQ 96(R5), F17
 	WORD $0x4ed139f2 // zip1 v18.2d, v15.2d, v17.2d
 	WORD $0x4ed179ef // zip2 v15.2d, v15.2d, v17.2d
 	FMOVQ 0(R4), F17
@@ -1399,11 +1399,11 @@ label3:
 	WORD $0x4e91a5c9 // smmla v9.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ed // smmla v13.4s, v15.16b, v17.16b
 	FMOVQ 16(R5), F14
-	FMOVQ 60(R5), F15
+	FMOVQ 64(R5), F15
 	WORD $0x4ecf39d0 // zip1 v16.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
-	FMOVQ 104(R5), F15
-	FMOVQ 104(R5), F17
+	FMOVQ 112(R5), F15
+	FMOVQ 112(R5), F17
 	WORD $0x4ed139f2 // zip1 v18.2d, v15.2d, v17.2d
 	WORD $0x4ed179ef // zip2 v15.2d, v15.2d, v17.2d
 	FMOVQ 128(R4), F17
@@ -1454,9 +1454,9 @@ label3:
 	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
 	FMOVQ 304(R4), F7
 	WORD $0x4e27cde1 // fmla v1.4s, v15.4s, v7.4s
-	FMOVS 76(R5), F7
+	FMOVS 80(R5), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	FMOVS 80(R5), F13
+	FMOVS 84(R5), F13
 	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
@@ -1468,9 +1468,9 @@ label3:
 	WORD $0x4e28cd83 // fmla v3.4s, v12.4s, v8.4s
 	FMOVQ 304(R4), F6
 	WORD $0x4e26cda3 // fmla v3.4s, v13.4s, v6.4s
-	FMOVS 120(R5), F6
+	FMOVS 128(R5), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 124(R5), F7
+	FMOVS 132(R5), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
@@ -1483,7 +1483,7 @@ label3:
 	FMOVQ 304(R4), F8
 	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
 	ADD $320, R4
-	ADD $132, R5
+	ADD $144, R5
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -1547,11 +1547,11 @@ label3:
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
 	FMOVQ 0(R6), F16
-	FMOVQ 44(R6), F17
+	FMOVQ 48(R6), F17
 	WORD $0x4ed13a12 // zip1 v18.2d, v16.2d, v17.2d
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
-	FMOVQ 88(R6), F17
-	FMOVQ 132(R6), F19
+	FMOVQ 96(R6), F17
+	FMOVQ 144(R6), F19
 	WORD $0x4ed33a34 // zip1 v20.2d, v17.2d, v19.2d
 	WORD $0x4ed37a31 // zip2 v17.2d, v17.2d, v19.2d
 	FMOVQ 0(R5), F19
@@ -1579,11 +1579,11 @@ label3:
 	WORD $0x4e93a60b // smmla v11.4s, v16.16b, v19.16b
 	WORD $0x4e93a62f // smmla v15.4s, v17.16b, v19.16b
 	FMOVQ 16(R6), F16
-	FMOVQ 60(R6), F17
+	FMOVQ 64(R6), F17
 	WORD $0x4ed13a12 // zip1 v18.2d, v16.2d, v17.2d
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
-	FMOVQ 104(R6), F17
-	FMOVQ 148(R6), F19
+	FMOVQ 112(R6), F17
+	FMOVQ 160(R6), F19
 	WORD $0x4ed33a34 // zip1 v20.2d, v17.2d, v19.2d
 	WORD $0x4ed37a31 // zip2 v17.2d, v17.2d, v19.2d
 	FMOVQ 128(R5), F19
@@ -1634,9 +1634,9 @@ label3:
 	WORD $0x4e29ce21 // fmla v1.4s, v17.4s, v9.4s
 	FMOVQ 304(R5), F9
 	WORD $0x4e29ce61 // fmla v1.4s, v19.4s, v9.4s
-	FMOVS 76(R6), F9
+	FMOVS 80(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	FMOVS 80(R6), F16
+	FMOVS 84(R6), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
@@ -1648,9 +1648,9 @@ label3:
 	WORD $0x4e2ace23 // fmla v3.4s, v17.4s, v10.4s
 	FMOVQ 304(R5), F8
 	WORD $0x4e28ce03 // fmla v3.4s, v16.4s, v8.4s
-	FMOVS 120(R6), F8
+	FMOVS 128(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 124(R6), F9
+	FMOVS 132(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
@@ -1662,9 +1662,9 @@ label3:
 	WORD $0x4e2dce25 // fmla v5.4s, v17.4s, v13.4s
 	FMOVQ 304(R5), F10
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	FMOVS 164(R6), F8
+	FMOVS 176(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 168(R6), F9
+	FMOVS 180(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
@@ -1677,7 +1677,7 @@ label3:
 	FMOVQ 304(R5), F10
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
 	ADD $320, R5
-	ADD $176, R6
+	ADD $192, R6
 	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -1793,7 +1793,7 @@ label3:
 	ADD $20, R2
 	ADD $20, R3
 	ADD $20, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -2032,7 +2032,7 @@ label3:
 	WORD $0x4ebf1fe2 // orr v2.16b, v31.16b, v31.16b
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
 	ADD $288, R2
-	ADD $44, R3
+	ADD $48, R3
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -2076,7 +2076,7 @@ label3:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
 	FMOVQ 0(R4), F8
-	FMOVQ 44(R4), F9
+	FMOVQ 48(R4), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 0(R3), F9
@@ -2096,7 +2096,7 @@ label3:
 	FMOVQ 112(R3), F9
 	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
 	FMOVQ 16(R4), F8
-	FMOVQ 60(R4), F9
+	FMOVQ 64(R4), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 128(R3), F9
@@ -2137,9 +2137,9 @@ label3:
 	WORD $0x4e25cd5f // fmla v31.4s, v10.4s, v5.4s
 	WORD $0x4ebf1fe5 // orr v5.16b, v31.16b, v31.16b
 	WORD $0x4e25cd21 // fmla v1.4s, v9.4s, v5.4s
-	FMOVS 76(R4), F5
+	FMOVS 80(R4), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	FMOVS 80(R4), F8
+	FMOVS 84(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd08 // fmul v8.4s, v8.4s, v30.4s
@@ -2154,7 +2154,7 @@ label3:
 	WORD $0x4ebf1fe6 // orr v6.16b, v31.16b, v31.16b
 	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
 	ADD $288, R3
-	ADD $88, R4
+	ADD $96, R4
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -2210,11 +2210,11 @@ label3:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6f00e40d // movi v13.2d, #0
 	FMOVQ 0(R5), F14
-	FMOVQ 44(R5), F15
+	FMOVQ 48(R5), F15
 	WORD $0x4ecf39d0 // zip1 v16.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
-	FMOVQ 88(R5), F15
-	FMOVQ 88(R5), F17
+	FMOVQ 96(R5), F15
+	FMOVQ 96(R5), F17
 	WORD $0x4ed139f2 // zip1 v18.2d, v15.2d, v17.2d
 	WORD $0x4ed179ef // zip2 v15.2d, v15.2d, v17.2d
 	FMOVQ 0(R4), F17
@@ -2242,11 +2242,11 @@ label3:
 	WORD $0x4e91a5c9 // smmla v9.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ed // smmla v13.4s, v15.16b, v17.16b
 	FMOVQ 16(R5), F14
-	FMOVQ 60(R5), F15
+	FMOVQ 64(R5), F15
 	WORD $0x4ecf39d0 // zip1 v16.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
-	FMOVQ 104(R5), F15
-	FMOVQ 104(R5), F17
+	FMOVQ 112(R5), F15
+	FMOVQ 112(R5), F17
 	WORD $0x4ed139f2 // zip1 v18.2d, v15.2d, v17.2d
 	WORD $0x4ed179ef // zip2 v15.2d, v15.2d, v17.2d
 	FMOVQ 128(R4), F17
@@ -2299,9 +2299,9 @@ label3:
 	WORD $0x4e27cdbf // fmla v31.4s, v13.4s, v7.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
-	FMOVS 76(R5), F7
+	FMOVS 80(R5), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	FMOVS 80(R5), F13
+	FMOVS 84(R5), F13
 	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
@@ -2315,9 +2315,9 @@ label3:
 	WORD $0x4e28ccff // fmla v31.4s, v7.4s, v8.4s
 	WORD $0x4ebf1fe8 // orr v8.16b, v31.16b, v31.16b
 	WORD $0x4e28cd83 // fmla v3.4s, v12.4s, v8.4s
-	FMOVS 120(R5), F6
+	FMOVS 128(R5), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 124(R5), F7
+	FMOVS 132(R5), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
@@ -2332,7 +2332,7 @@ label3:
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acd85 // fmla v5.4s, v12.4s, v10.4s
 	ADD $288, R4
-	ADD $132, R5
+	ADD $144, R5
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -2396,11 +2396,11 @@ label3:
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
 	FMOVQ 0(R6), F16
-	FMOVQ 44(R6), F17
+	FMOVQ 48(R6), F17
 	WORD $0x4ed13a12 // zip1 v18.2d, v16.2d, v17.2d
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
-	FMOVQ 88(R6), F17
-	FMOVQ 132(R6), F19
+	FMOVQ 96(R6), F17
+	FMOVQ 144(R6), F19
 	WORD $0x4ed33a34 // zip1 v20.2d, v17.2d, v19.2d
 	WORD $0x4ed37a31 // zip2 v17.2d, v17.2d, v19.2d
 	FMOVQ 0(R5), F19
@@ -2428,11 +2428,11 @@ label3:
 	WORD $0x4e93a60b // smmla v11.4s, v16.16b, v19.16b
 	WORD $0x4e93a62f // smmla v15.4s, v17.16b, v19.16b
 	FMOVQ 16(R6), F16
-	FMOVQ 60(R6), F17
+	FMOVQ 64(R6), F17
 	WORD $0x4ed13a12 // zip1 v18.2d, v16.2d, v17.2d
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
-	FMOVQ 104(R6), F17
-	FMOVQ 148(R6), F19
+	FMOVQ 112(R6), F17
+	FMOVQ 160(R6), F19
 	WORD $0x4ed33a34 // zip1 v20.2d, v17.2d, v19.2d
 	WORD $0x4ed37a31 // zip2 v17.2d, v17.2d, v19.2d
 	FMOVQ 128(R5), F19
@@ -2485,9 +2485,9 @@ label3:
 	WORD $0x4e29ce5f // fmla v31.4s, v18.4s, v9.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29ce21 // fmla v1.4s, v17.4s, v9.4s
-	FMOVS 76(R6), F9
+	FMOVS 80(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	FMOVS 80(R6), F16
+	FMOVS 84(R6), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
@@ -2501,9 +2501,9 @@ label3:
 	WORD $0x4e2acd3f // fmla v31.4s, v9.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2ace23 // fmla v3.4s, v17.4s, v10.4s
-	FMOVS 120(R6), F8
+	FMOVS 128(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 124(R6), F9
+	FMOVS 132(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -2517,9 +2517,9 @@ label3:
 	WORD $0x4e2dcd1f // fmla v31.4s, v8.4s, v13.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dce25 // fmla v5.4s, v17.4s, v13.4s
-	FMOVS 164(R6), F8
+	FMOVS 176(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 168(R6), F9
+	FMOVS 180(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -2534,7 +2534,7 @@ label3:
 	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
 	WORD $0x4e2ece27 // fmla v7.4s, v17.4s, v14.4s
 	ADD $288, R5
-	ADD $176, R6
+	ADD $192, R6
 	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -2687,7 +2687,7 @@ label3:
 	ADD $22, R2
 	ADD $22, R3
 	ADD $22, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -2992,7 +2992,7 @@ label3:
 	ADD $24, R2
 	ADD $24, R3
 	ADD $24, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -3178,7 +3178,7 @@ label3:
 	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
 	ADD $288, R2
-	ADD $44, R3
+	ADD $48, R3
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -3222,7 +3222,7 @@ label3:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
 	FMOVQ 0(R4), F8
-	FMOVQ 44(R4), F9
+	FMOVQ 48(R4), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 0(R3), F9
@@ -3242,7 +3242,7 @@ label3:
 	FMOVQ 112(R3), F9
 	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
 	FMOVQ 16(R4), F8
-	FMOVQ 60(R4), F9
+	FMOVQ 64(R4), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 128(R3), F9
@@ -3275,7 +3275,7 @@ label3:
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x6e2adca5 // fmul v5.4s, v5.4s, v10.4s
 	WORD $0x4e25cd21 // fmla v1.4s, v9.4s, v5.4s
-	FMOVS 76(R4), F5
+	FMOVS 80(R4), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
@@ -3284,7 +3284,7 @@ label3:
 	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
 	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
 	ADD $288, R3
-	ADD $88, R4
+	ADD $96, R4
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -3340,11 +3340,11 @@ label3:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6f00e40d // movi v13.2d, #0
 	FMOVQ 0(R5), F14
-	FMOVQ 44(R5), F15
+	FMOVQ 48(R5), F15
 	WORD $0x4ecf39d0 // zip1 v16.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
-	FMOVQ 88(R5), F15
-	FMOVQ 88(R5), F17
+	FMOVQ 96(R5), F15
+	FMOVQ 96(R5), F17
 	WORD $0x4ed139f2 // zip1 v18.2d, v15.2d, v17.2d
 	WORD $0x4ed179ef // zip2 v15.2d, v15.2d, v17.2d
 	FMOVQ 0(R4), F17
@@ -3372,11 +3372,11 @@ label3:
 	WORD $0x4e91a5c9 // smmla v9.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ed // smmla v13.4s, v15.16b, v17.16b
 	FMOVQ 16(R5), F14
-	FMOVQ 60(R5), F15
+	FMOVQ 64(R5), F15
 	WORD $0x4ecf39d0 // zip1 v16.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
-	FMOVQ 104(R5), F15
-	FMOVQ 104(R5), F17
+	FMOVQ 112(R5), F15
+	FMOVQ 112(R5), F17
 	WORD $0x4ed139f2 // zip1 v18.2d, v15.2d, v17.2d
 	WORD $0x4ed179ef // zip2 v15.2d, v15.2d, v17.2d
 	FMOVQ 128(R4), F17
@@ -3421,7 +3421,7 @@ label3:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x6e2ddce7 // fmul v7.4s, v7.4s, v13.4s
 	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
-	FMOVS 76(R5), F7
+	FMOVS 80(R5), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
@@ -3429,7 +3429,7 @@ label3:
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
 	WORD $0x4e28cd83 // fmla v3.4s, v12.4s, v8.4s
-	FMOVS 120(R5), F6
+	FMOVS 128(R5), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
@@ -3438,7 +3438,7 @@ label3:
 	WORD $0x6e26dd4a // fmul v10.4s, v10.4s, v6.4s
 	WORD $0x4e2acd85 // fmla v5.4s, v12.4s, v10.4s
 	ADD $288, R4
-	ADD $132, R5
+	ADD $144, R5
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -3502,11 +3502,11 @@ label3:
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
 	FMOVQ 0(R6), F16
-	FMOVQ 44(R6), F17
+	FMOVQ 48(R6), F17
 	WORD $0x4ed13a12 // zip1 v18.2d, v16.2d, v17.2d
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
-	FMOVQ 88(R6), F17
-	FMOVQ 132(R6), F19
+	FMOVQ 96(R6), F17
+	FMOVQ 144(R6), F19
 	WORD $0x4ed33a34 // zip1 v20.2d, v17.2d, v19.2d
 	WORD $0x4ed37a31 // zip2 v17.2d, v17.2d, v19.2d
 	FMOVQ 0(R5), F19
@@ -3534,11 +3534,11 @@ label3:
 	WORD $0x4e93a60b // smmla v11.4s, v16.16b, v19.16b
 	WORD $0x4e93a62f // smmla v15.4s, v17.16b, v19.16b
 	FMOVQ 16(R6), F16
-	FMOVQ 60(R6), F17
+	FMOVQ 64(R6), F17
 	WORD $0x4ed13a12 // zip1 v18.2d, v16.2d, v17.2d
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
-	FMOVQ 104(R6), F17
-	FMOVQ 148(R6), F19
+	FMOVQ 112(R6), F17
+	FMOVQ 160(R6), F19
 	WORD $0x4ed33a34 // zip1 v20.2d, v17.2d, v19.2d
 	WORD $0x4ed37a31 // zip2 v17.2d, v17.2d, v19.2d
 	FMOVQ 128(R5), F19
@@ -3583,7 +3583,7 @@ label3:
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6e32dd29 // fmul v9.4s, v9.4s, v18.4s
 	WORD $0x4e29ce21 // fmla v1.4s, v17.4s, v9.4s
-	FMOVS 76(R6), F9
+	FMOVS 80(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
@@ -3591,7 +3591,7 @@ label3:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e29dd4a // fmul v10.4s, v10.4s, v9.4s
 	WORD $0x4e2ace23 // fmla v3.4s, v17.4s, v10.4s
-	FMOVS 120(R6), F8
+	FMOVS 128(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
@@ -3599,7 +3599,7 @@ label3:
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6e28ddad // fmul v13.4s, v13.4s, v8.4s
 	WORD $0x4e2dce25 // fmla v5.4s, v17.4s, v13.4s
-	FMOVS 164(R6), F8
+	FMOVS 176(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
@@ -3608,7 +3608,7 @@ label3:
 	WORD $0x6e28ddce // fmul v14.4s, v14.4s, v8.4s
 	WORD $0x4e2ece27 // fmla v7.4s, v17.4s, v14.4s
 	ADD $288, R5
-	ADD $176, R6
+	ADD $192, R6
 	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -3710,7 +3710,7 @@ label3:
 	ADD $34, R2
 	ADD $34, R3
 	ADD $34, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -3912,7 +3912,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -4606,7 +4606,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $44, R6
+	ADD $48, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 24(R1), F3
 	FMOVQ 24(R2), F4
@@ -4669,7 +4669,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $44, R6
+	ADD $48, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 40(R1), F3
 	FMOVQ 40(R2), F4
@@ -4732,7 +4732,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $44, R6
+	ADD $48, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 56(R1), F3
 	FMOVQ 56(R2), F4
@@ -4795,7 +4795,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $44, R6
+	ADD $48, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 72(R1), F3
 	FMOVQ 72(R2), F4
@@ -4858,7 +4858,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $44, R6
+	ADD $48, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 88(R1), F3
 	FMOVQ 88(R2), F4
@@ -4921,7 +4921,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $44, R6
+	ADD $48, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 104(R1), F3
 	FMOVQ 104(R2), F4
@@ -4982,7 +4982,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $44, R6
+	ADD $48, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 120(R1), F3
 	FMOVQ 120(R2), F4
@@ -5047,7 +5047,7 @@ label2:
 	ADD $136, R2
 	ADD $136, R3
 	ADD $136, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -5265,7 +5265,7 @@ label3:
 	ADD $17, R2
 	ADD $17, R3
 	ADD $17, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -20509,7 +20509,7 @@ label3:
 	WORD $0x4e0e00a8 // tbl v8.16b, {v5.16b}, v14.16b
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
-	ADD $44, R6
+	ADD $48, R6
 	FMOVQ 0(R6), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f89e10a // sdot v10.4s, v8.16b, v9.4b[0]
@@ -20557,7 +20557,7 @@ label3:
 	WORD $0x4e0e00e6 // tbl v6.16b, {v7.16b}, v14.16b
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
-	ADD $44, R6
+	ADD $48, R6
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
@@ -20605,7 +20605,7 @@ label3:
 	WORD $0x4e0e0066 // tbl v6.16b, {v3.16b}, v14.16b
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
-	ADD $44, R6
+	ADD $48, R6
 	FMOVQ 0(R6), F7
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4f87e0c8 // sdot v8.4s, v6.16b, v7.4b[0]
@@ -20652,7 +20652,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -20965,7 +20965,7 @@ label3:
 	WORD $0x4e0d0086 // tbl v6.16b, {v4.16b}, v13.16b
 	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
-	ADD $44, R6
+	ADD $48, R6
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
@@ -21019,7 +21019,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -21289,7 +21289,7 @@ label3:
 	WORD $0x4ebf1fe2 // orr v2.16b, v31.16b, v31.16b
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
 	ADD $160, R2
-	ADD $28, R3
+	ADD $32, R3
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -21333,7 +21333,7 @@ label3:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
 	FMOVQ 0(R4), F8
-	FMOVQ 28(R4), F9
+	FMOVQ 32(R4), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 0(R3), F9
@@ -21374,9 +21374,9 @@ label3:
 	WORD $0x4e25cd5f // fmla v31.4s, v10.4s, v5.4s
 	WORD $0x4ebf1fe5 // orr v5.16b, v31.16b, v31.16b
 	WORD $0x4e25cd21 // fmla v1.4s, v9.4s, v5.4s
-	FMOVS 44(R4), F5
+	FMOVS 48(R4), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	FMOVS 48(R4), F8
+	FMOVS 52(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd08 // fmul v8.4s, v8.4s, v30.4s
@@ -21391,7 +21391,7 @@ label3:
 	WORD $0x4ebf1fe6 // orr v6.16b, v31.16b, v31.16b
 	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
 	ADD $160, R3
-	ADD $56, R4
+	ADD $64, R4
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -21447,11 +21447,11 @@ label3:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6f00e40d // movi v13.2d, #0
 	FMOVQ 0(R5), F14
-	FMOVQ 28(R5), F15
+	FMOVQ 32(R5), F15
 	WORD $0x4ecf39d0 // zip1 v16.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
-	FMOVQ 56(R5), F15
-	FMOVQ 56(R5), F17
+	FMOVQ 64(R5), F15
+	FMOVQ 64(R5), F17
 	WORD $0x4ed139f2 // zip1 v18.2d, v15.2d, v17.2d
 	WORD $0x4ed179ef // zip2 v15.2d, v15.2d, v17.2d
 	FMOVQ 0(R4), F17
@@ -21504,9 +21504,9 @@ label3:
 	WORD $0x4e27cdbf // fmla v31.4s, v13.4s, v7.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
-	FMOVS 44(R5), F7
+	FMOVS 48(R5), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	FMOVS 48(R5), F13
+	FMOVS 52(R5), F13
 	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
@@ -21520,9 +21520,9 @@ label3:
 	WORD $0x4e28ccff // fmla v31.4s, v7.4s, v8.4s
 	WORD $0x4ebf1fe8 // orr v8.16b, v31.16b, v31.16b
 	WORD $0x4e28cd83 // fmla v3.4s, v12.4s, v8.4s
-	FMOVS 72(R5), F6
+	FMOVS 80(R5), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 76(R5), F7
+	FMOVS 84(R5), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
@@ -21537,7 +21537,7 @@ label3:
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acd85 // fmla v5.4s, v12.4s, v10.4s
 	ADD $160, R4
-	ADD $84, R5
+	ADD $96, R5
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -21601,11 +21601,11 @@ label3:
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
 	FMOVQ 0(R6), F16
-	FMOVQ 28(R6), F17
+	FMOVQ 32(R6), F17
 	WORD $0x4ed13a12 // zip1 v18.2d, v16.2d, v17.2d
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
-	FMOVQ 56(R6), F17
-	FMOVQ 84(R6), F19
+	FMOVQ 64(R6), F17
+	FMOVQ 96(R6), F19
 	WORD $0x4ed33a34 // zip1 v20.2d, v17.2d, v19.2d
 	WORD $0x4ed37a31 // zip2 v17.2d, v17.2d, v19.2d
 	FMOVQ 0(R5), F19
@@ -21658,9 +21658,9 @@ label3:
 	WORD $0x4e29ce5f // fmla v31.4s, v18.4s, v9.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29ce21 // fmla v1.4s, v17.4s, v9.4s
-	FMOVS 44(R6), F9
+	FMOVS 48(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	FMOVS 48(R6), F16
+	FMOVS 52(R6), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
@@ -21674,9 +21674,9 @@ label3:
 	WORD $0x4e2acd3f // fmla v31.4s, v9.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2ace23 // fmla v3.4s, v17.4s, v10.4s
-	FMOVS 72(R6), F8
+	FMOVS 80(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 76(R6), F9
+	FMOVS 84(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -21690,9 +21690,9 @@ label3:
 	WORD $0x4e2dcd1f // fmla v31.4s, v8.4s, v13.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dce25 // fmla v5.4s, v17.4s, v13.4s
-	FMOVS 100(R6), F8
+	FMOVS 112(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 104(R6), F9
+	FMOVS 116(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -21707,7 +21707,7 @@ label3:
 	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
 	WORD $0x4e2ece27 // fmla v7.4s, v17.4s, v14.4s
 	ADD $160, R5
-	ADD $112, R6
+	ADD $128, R6
 	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -21820,7 +21820,7 @@ label3:
 	WORD $0x4e2accdf // fmla v31.4s, v6.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acca1 // fmla v1.4s, v5.4s, v10.4s
-	ADD $28, R6
+	ADD $32, R6
 	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
@@ -21865,7 +21865,7 @@ label3:
 	WORD $0x4ec878c6 // zip2 v6.2d, v6.2d, v8.2d
 	WORD $0x4ec53888 // zip1 v8.2d, v4.2d, v5.2d
 	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
-	ADD $28, R6
+	ADD $32, R6
 	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
@@ -21898,7 +21898,7 @@ label3:
 	WORD $0x4e2accdf // fmla v31.4s, v6.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acca1 // fmla v1.4s, v5.4s, v10.4s
-	ADD $28, R6
+	ADD $32, R6
 	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
@@ -21935,7 +21935,7 @@ label3:
 	ADD $36, R2
 	ADD $36, R3
 	ADD $36, R4
-	ADD $28, R6
+	ADD $32, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6

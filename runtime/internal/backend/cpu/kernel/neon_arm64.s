@@ -234,19 +234,21 @@ DATA constants<>+1824(SB)/8, $0x42fe000042fe0000
 DATA constants<>+1832(SB)/8, $0x42fe000042fe0000
 DATA constants<>+1840(SB)/8, $0x3c0102043c010204
 DATA constants<>+1848(SB)/8, $0x3c0102043c010204
-DATA constants<>+1856(SB)/8, $0xc1000000c1000000
-DATA constants<>+1864(SB)/8, $0xc1000000c1000000
-DATA constants<>+1872(SB)/8, $0x4180000041800000
-DATA constants<>+1880(SB)/8, $0x4180000041800000
-DATA constants<>+1888(SB)/8, $0xffffffe0ffffffe0
-DATA constants<>+1896(SB)/8, $0xffffffe0ffffffe0
-DATA constants<>+1904(SB)/8, $0x447e0000447e0000
-DATA constants<>+1912(SB)/8, $0x447e0000447e0000
-DATA constants<>+1920(SB)/8, $0x3a8102043a810204
-DATA constants<>+1928(SB)/8, $0x3a8102043a810204
-DATA constants<>+1936(SB)/8, $0x0000000300000003
-DATA constants<>+1944(SB)/8, $0x0000000300000003
-GLOBL constants<>(SB), RODATA|NOPTR, $1952
+DATA constants<>+1856(SB)/8, $0x0000008000000080
+DATA constants<>+1864(SB)/8, $0x0000008000000080
+DATA constants<>+1872(SB)/8, $0xc1000000c1000000
+DATA constants<>+1880(SB)/8, $0xc1000000c1000000
+DATA constants<>+1888(SB)/8, $0x4180000041800000
+DATA constants<>+1896(SB)/8, $0x4180000041800000
+DATA constants<>+1904(SB)/8, $0xffffffe0ffffffe0
+DATA constants<>+1912(SB)/8, $0xffffffe0ffffffe0
+DATA constants<>+1920(SB)/8, $0x447e0000447e0000
+DATA constants<>+1928(SB)/8, $0x447e0000447e0000
+DATA constants<>+1936(SB)/8, $0x3a8102043a810204
+DATA constants<>+1944(SB)/8, $0x3a8102043a810204
+DATA constants<>+1952(SB)/8, $0x0000000300000003
+DATA constants<>+1960(SB)/8, $0x0000000300000003
+GLOBL constants<>(SB), RODATA|NOPTR, $1968
 
 // func neonPeak(rounds int) (products int)
 TEXT ·neonPeak(SB), NOSPLIT, $0-16
@@ -546,7 +548,7 @@ label3:
 	WORD $0x4ebf1fe6 // orr v6.16b, v31.16b, v31.16b
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	ADD $288, R2
-	ADD $44, R3
+	ADD $48, R3
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -600,7 +602,7 @@ label3:
 	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 44(R4), F9
+	FMOVQ 48(R4), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -692,7 +694,7 @@ label3:
 	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 60(R4), F9
+	FMOVQ 64(R4), F9
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
@@ -785,9 +787,9 @@ label3:
 	WORD $0x4e28ccdf // fmla v31.4s, v6.4s, v8.4s
 	WORD $0x4ebf1fe8 // orr v8.16b, v31.16b, v31.16b
 	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	FMOVS 76(R4), F6
+	FMOVS 80(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 80(R4), F7
+	FMOVS 84(R4), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x4ea71cff // orr v31.16b, v7.16b, v7.16b
@@ -800,7 +802,7 @@ label3:
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	ADD $288, R3
-	ADD $88, R4
+	ADD $96, R4
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -862,7 +864,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 44(R5), F11
+	FMOVQ 48(R5), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4e04057f // dup v31.4s, v11.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -875,7 +877,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
-	FMOVQ 88(R5), F14
+	FMOVQ 96(R5), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4e0405df // dup v31.4s, v14.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -997,7 +999,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 60(R5), F11
+	FMOVQ 64(R5), F11
 	WORD $0x4e04057f // dup v31.4s, v11.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
@@ -1008,7 +1010,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
-	FMOVQ 104(R5), F14
+	FMOVQ 112(R5), F14
 	WORD $0x4e0405df // dup v31.4s, v14.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
@@ -1131,9 +1133,9 @@ label3:
 	WORD $0x4e2acd1f // fmla v31.4s, v8.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acce1 // fmla v1.4s, v7.4s, v10.4s
-	FMOVS 76(R5), F8
+	FMOVS 80(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 80(R5), F9
+	FMOVS 84(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
@@ -1145,9 +1147,9 @@ label3:
 	WORD $0x4e2dcd1f // fmla v31.4s, v8.4s, v13.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
-	FMOVS 120(R5), F8
+	FMOVS 128(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 124(R5), F9
+	FMOVS 132(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
@@ -1160,7 +1162,7 @@ label3:
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
 	ADD $288, R4
-	ADD $132, R5
+	ADD $144, R5
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -1230,7 +1232,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 44(R6), F13
+	FMOVQ 48(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -1243,7 +1245,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 88(R6), F16
+	FMOVQ 96(R6), F16
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x4e04061f // dup v31.4s, v16.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -1256,7 +1258,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
-	FMOVQ 132(R6), F19
+	FMOVQ 144(R6), F19
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x4e04067f // dup v31.4s, v19.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -1408,7 +1410,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 60(R6), F13
+	FMOVQ 64(R6), F13
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -1419,7 +1421,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 104(R6), F16
+	FMOVQ 112(R6), F16
 	WORD $0x4e04061f // dup v31.4s, v16.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -1430,7 +1432,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
-	FMOVQ 148(R6), F19
+	FMOVQ 160(R6), F19
 	WORD $0x4e04067f // dup v31.4s, v19.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -1583,9 +1585,9 @@ label3:
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
 	WORD $0x4e2ccd21 // fmla v1.4s, v9.4s, v12.4s
-	FMOVS 76(R6), F10
+	FMOVS 80(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 80(R6), F11
+	FMOVS 84(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
@@ -1597,9 +1599,9 @@ label3:
 	WORD $0x4e2fcd5f // fmla v31.4s, v10.4s, v15.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd23 // fmla v3.4s, v9.4s, v15.4s
-	FMOVS 120(R6), F10
+	FMOVS 128(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 124(R6), F11
+	FMOVS 132(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
@@ -1611,9 +1613,9 @@ label3:
 	WORD $0x4e32cd5f // fmla v31.4s, v10.4s, v18.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cd25 // fmla v5.4s, v9.4s, v18.4s
-	FMOVS 164(R6), F10
+	FMOVS 176(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 168(R6), F11
+	FMOVS 180(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
 	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
@@ -1626,7 +1628,7 @@ label3:
 	WORD $0x4ebf1ff5 // orr v21.16b, v31.16b, v31.16b
 	WORD $0x4e35cd27 // fmla v7.4s, v9.4s, v21.4s
 	ADD $288, R5
-	ADD $176, R6
+	ADD $192, R6
 	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -1762,7 +1764,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -2009,7 +2011,7 @@ label3:
 	FMOVQ 304(R2), F5
 	WORD $0x4e25cce1 // fmla v1.4s, v7.4s, v5.4s
 	ADD $320, R2
-	ADD $44, R3
+	ADD $48, R3
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -2063,7 +2065,7 @@ label3:
 	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 44(R4), F9
+	FMOVQ 48(R4), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -2155,7 +2157,7 @@ label3:
 	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 60(R4), F9
+	FMOVQ 64(R4), F9
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
@@ -2248,9 +2250,9 @@ label3:
 	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
 	FMOVQ 304(R3), F7
 	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	FMOVS 76(R4), F6
+	FMOVS 80(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 80(R4), F7
+	FMOVS 84(R4), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e26dd4a // fmul v10.4s, v10.4s, v6.4s
@@ -2263,7 +2265,7 @@ label3:
 	FMOVQ 304(R3), F8
 	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
 	ADD $320, R3
-	ADD $88, R4
+	ADD $96, R4
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -2325,7 +2327,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 44(R5), F11
+	FMOVQ 48(R5), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4e04057f // dup v31.4s, v11.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -2338,7 +2340,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
-	FMOVQ 88(R5), F14
+	FMOVQ 96(R5), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4e0405df // dup v31.4s, v14.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -2460,7 +2462,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 60(R5), F11
+	FMOVQ 64(R5), F11
 	WORD $0x4e04057f // dup v31.4s, v11.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
@@ -2471,7 +2473,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
-	FMOVQ 104(R5), F14
+	FMOVQ 112(R5), F14
 	WORD $0x4e0405df // dup v31.4s, v14.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
@@ -2594,9 +2596,9 @@ label3:
 	WORD $0x4e2acce1 // fmla v1.4s, v7.4s, v10.4s
 	FMOVQ 304(R4), F9
 	WORD $0x4e29cd61 // fmla v1.4s, v11.4s, v9.4s
-	FMOVS 76(R5), F8
+	FMOVS 80(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 80(R5), F9
+	FMOVS 84(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
@@ -2608,9 +2610,9 @@ label3:
 	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
 	FMOVQ 304(R4), F10
 	WORD $0x4e2acd23 // fmla v3.4s, v9.4s, v10.4s
-	FMOVS 120(R5), F8
+	FMOVS 128(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 124(R5), F9
+	FMOVS 132(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6e28ddef // fmul v15.4s, v15.4s, v8.4s
@@ -2623,7 +2625,7 @@ label3:
 	FMOVQ 304(R4), F10
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
 	ADD $320, R4
-	ADD $132, R5
+	ADD $144, R5
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -2693,7 +2695,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 44(R6), F13
+	FMOVQ 48(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -2706,7 +2708,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 88(R6), F16
+	FMOVQ 96(R6), F16
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x4e04061f // dup v31.4s, v16.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -2719,7 +2721,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
-	FMOVQ 132(R6), F19
+	FMOVQ 144(R6), F19
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x4e04067f // dup v31.4s, v19.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -2871,7 +2873,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 60(R6), F13
+	FMOVQ 64(R6), F13
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -2882,7 +2884,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 104(R6), F16
+	FMOVQ 112(R6), F16
 	WORD $0x4e04061f // dup v31.4s, v16.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -2893,7 +2895,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
-	FMOVQ 148(R6), F19
+	FMOVQ 160(R6), F19
 	WORD $0x4e04067f // dup v31.4s, v19.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -3046,9 +3048,9 @@ label3:
 	WORD $0x4e2ccd21 // fmla v1.4s, v9.4s, v12.4s
 	FMOVQ 304(R5), F11
 	WORD $0x4e2bcda1 // fmla v1.4s, v13.4s, v11.4s
-	FMOVS 76(R6), F10
+	FMOVS 80(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 80(R6), F11
+	FMOVS 84(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
@@ -3060,9 +3062,9 @@ label3:
 	WORD $0x4e2fcd23 // fmla v3.4s, v9.4s, v15.4s
 	FMOVQ 304(R5), F12
 	WORD $0x4e2ccd63 // fmla v3.4s, v11.4s, v12.4s
-	FMOVS 120(R6), F10
+	FMOVS 128(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 124(R6), F11
+	FMOVS 132(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	WORD $0x6e2ade31 // fmul v17.4s, v17.4s, v10.4s
@@ -3074,9 +3076,9 @@ label3:
 	WORD $0x4e32cd25 // fmla v5.4s, v9.4s, v18.4s
 	FMOVQ 304(R5), F12
 	WORD $0x4e2ccd65 // fmla v5.4s, v11.4s, v12.4s
-	FMOVS 164(R6), F10
+	FMOVS 176(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 168(R6), F11
+	FMOVS 180(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
 	WORD $0x6e2ade94 // fmul v20.4s, v20.4s, v10.4s
@@ -3089,7 +3091,7 @@ label3:
 	FMOVQ 304(R5), F12
 	WORD $0x4e2ccd67 // fmla v7.4s, v11.4s, v12.4s
 	ADD $320, R5
-	ADD $176, R6
+	ADD $192, R6
 	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -3237,7 +3239,7 @@ label3:
 	ADD $20, R2
 	ADD $20, R3
 	ADD $20, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -3520,7 +3522,7 @@ label3:
 	WORD $0x4ebf1fe6 // orr v6.16b, v31.16b, v31.16b
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	ADD $288, R2
-	ADD $44, R3
+	ADD $48, R3
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -3574,7 +3576,7 @@ label3:
 	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 44(R4), F9
+	FMOVQ 48(R4), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -3666,7 +3668,7 @@ label3:
 	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 60(R4), F9
+	FMOVQ 64(R4), F9
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
@@ -3761,9 +3763,9 @@ label3:
 	WORD $0x4e28ccdf // fmla v31.4s, v6.4s, v8.4s
 	WORD $0x4ebf1fe8 // orr v8.16b, v31.16b, v31.16b
 	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	FMOVS 76(R4), F6
+	FMOVS 80(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 80(R4), F7
+	FMOVS 84(R4), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
@@ -3778,7 +3780,7 @@ label3:
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	ADD $288, R3
-	ADD $88, R4
+	ADD $96, R4
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -3840,7 +3842,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 44(R5), F11
+	FMOVQ 48(R5), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4e04057f // dup v31.4s, v11.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -3853,7 +3855,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
-	FMOVQ 88(R5), F14
+	FMOVQ 96(R5), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4e0405df // dup v31.4s, v14.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -3975,7 +3977,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 60(R5), F11
+	FMOVQ 64(R5), F11
 	WORD $0x4e04057f // dup v31.4s, v11.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
@@ -3986,7 +3988,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
-	FMOVQ 104(R5), F14
+	FMOVQ 112(R5), F14
 	WORD $0x4e0405df // dup v31.4s, v14.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
@@ -4111,9 +4113,9 @@ label3:
 	WORD $0x4e2acd1f // fmla v31.4s, v8.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acce1 // fmla v1.4s, v7.4s, v10.4s
-	FMOVS 76(R5), F8
+	FMOVS 80(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 80(R5), F9
+	FMOVS 84(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -4127,9 +4129,9 @@ label3:
 	WORD $0x4e2dcd1f // fmla v31.4s, v8.4s, v13.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
-	FMOVS 120(R5), F8
+	FMOVS 128(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 124(R5), F9
+	FMOVS 132(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -4144,7 +4146,7 @@ label3:
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
 	ADD $288, R4
-	ADD $132, R5
+	ADD $144, R5
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -4214,7 +4216,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 44(R6), F13
+	FMOVQ 48(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -4227,7 +4229,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 88(R6), F16
+	FMOVQ 96(R6), F16
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x4e04061f // dup v31.4s, v16.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -4240,7 +4242,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
-	FMOVQ 132(R6), F19
+	FMOVQ 144(R6), F19
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x4e04067f // dup v31.4s, v19.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -4392,7 +4394,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 60(R6), F13
+	FMOVQ 64(R6), F13
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -4403,7 +4405,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 104(R6), F16
+	FMOVQ 112(R6), F16
 	WORD $0x4e04061f // dup v31.4s, v16.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -4414,7 +4416,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
-	FMOVQ 148(R6), F19
+	FMOVQ 160(R6), F19
 	WORD $0x4e04067f // dup v31.4s, v19.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -4569,9 +4571,9 @@ label3:
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
 	WORD $0x4e2ccd21 // fmla v1.4s, v9.4s, v12.4s
-	FMOVS 76(R6), F10
+	FMOVS 80(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 80(R6), F11
+	FMOVS 84(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -4585,9 +4587,9 @@ label3:
 	WORD $0x4e2fcd5f // fmla v31.4s, v10.4s, v15.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd23 // fmla v3.4s, v9.4s, v15.4s
-	FMOVS 120(R6), F10
+	FMOVS 128(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 124(R6), F11
+	FMOVS 132(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -4601,9 +4603,9 @@ label3:
 	WORD $0x4e32cd5f // fmla v31.4s, v10.4s, v18.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cd25 // fmla v5.4s, v9.4s, v18.4s
-	FMOVS 164(R6), F10
+	FMOVS 176(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 168(R6), F11
+	FMOVS 180(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -4618,7 +4620,7 @@ label3:
 	WORD $0x4ebf1ff5 // orr v21.16b, v31.16b, v31.16b
 	WORD $0x4e35cd27 // fmla v7.4s, v9.4s, v21.4s
 	ADD $288, R5
-	ADD $176, R6
+	ADD $192, R6
 	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -4803,7 +4805,7 @@ label3:
 	ADD $22, R2
 	ADD $22, R3
 	ADD $22, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -5132,7 +5134,7 @@ label3:
 	ADD $24, R2
 	ADD $24, R3
 	ADD $24, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -5362,7 +5364,7 @@ label3:
 	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	ADD $288, R2
-	ADD $44, R3
+	ADD $48, R3
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -5416,7 +5418,7 @@ label3:
 	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 44(R4), F9
+	FMOVQ 48(R4), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -5508,7 +5510,7 @@ label3:
 	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 60(R4), F9
+	FMOVQ 64(R4), F9
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
@@ -5595,7 +5597,7 @@ label3:
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	WORD $0x6e26dd08 // fmul v8.4s, v8.4s, v6.4s
 	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	FMOVS 76(R4), F6
+	FMOVS 80(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e26dd4a // fmul v10.4s, v10.4s, v6.4s
@@ -5604,7 +5606,7 @@ label3:
 	WORD $0x6e26dd6b // fmul v11.4s, v11.4s, v6.4s
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	ADD $288, R3
-	ADD $88, R4
+	ADD $96, R4
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -5666,7 +5668,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 44(R5), F11
+	FMOVQ 48(R5), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4e04057f // dup v31.4s, v11.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -5679,7 +5681,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
-	FMOVQ 88(R5), F14
+	FMOVQ 96(R5), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4e0405df // dup v31.4s, v14.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -5801,7 +5803,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 60(R5), F11
+	FMOVQ 64(R5), F11
 	WORD $0x4e04057f // dup v31.4s, v11.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
@@ -5812,7 +5814,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
-	FMOVQ 104(R5), F14
+	FMOVQ 112(R5), F14
 	WORD $0x4e0405df // dup v31.4s, v14.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
@@ -5929,7 +5931,7 @@ label3:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
 	WORD $0x4e2acce1 // fmla v1.4s, v7.4s, v10.4s
-	FMOVS 76(R5), F8
+	FMOVS 80(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
@@ -5937,7 +5939,7 @@ label3:
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6e28ddad // fmul v13.4s, v13.4s, v8.4s
 	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
-	FMOVS 120(R5), F8
+	FMOVS 128(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6e28ddef // fmul v15.4s, v15.4s, v8.4s
@@ -5946,7 +5948,7 @@ label3:
 	WORD $0x6e28de10 // fmul v16.4s, v16.4s, v8.4s
 	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
 	ADD $288, R4
-	ADD $132, R5
+	ADD $144, R5
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -6016,7 +6018,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 44(R6), F13
+	FMOVQ 48(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -6029,7 +6031,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 88(R6), F16
+	FMOVQ 96(R6), F16
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x4e04061f // dup v31.4s, v16.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -6042,7 +6044,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
-	FMOVQ 132(R6), F19
+	FMOVQ 144(R6), F19
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x4e04067f // dup v31.4s, v19.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -6194,7 +6196,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 60(R6), F13
+	FMOVQ 64(R6), F13
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -6205,7 +6207,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 104(R6), F16
+	FMOVQ 112(R6), F16
 	WORD $0x4e04061f // dup v31.4s, v16.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -6216,7 +6218,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
-	FMOVQ 148(R6), F19
+	FMOVQ 160(R6), F19
 	WORD $0x4e04067f // dup v31.4s, v19.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -6363,7 +6365,7 @@ label3:
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
 	WORD $0x4e2ccd21 // fmla v1.4s, v9.4s, v12.4s
-	FMOVS 76(R6), F10
+	FMOVS 80(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
@@ -6371,7 +6373,7 @@ label3:
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6e2addef // fmul v15.4s, v15.4s, v10.4s
 	WORD $0x4e2fcd23 // fmla v3.4s, v9.4s, v15.4s
-	FMOVS 120(R6), F10
+	FMOVS 128(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	WORD $0x6e2ade31 // fmul v17.4s, v17.4s, v10.4s
@@ -6379,7 +6381,7 @@ label3:
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6e2ade52 // fmul v18.4s, v18.4s, v10.4s
 	WORD $0x4e32cd25 // fmla v5.4s, v9.4s, v18.4s
-	FMOVS 164(R6), F10
+	FMOVS 176(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
 	WORD $0x6e2ade94 // fmul v20.4s, v20.4s, v10.4s
@@ -6388,7 +6390,7 @@ label3:
 	WORD $0x6e2adeb5 // fmul v21.4s, v21.4s, v10.4s
 	WORD $0x4e35cd27 // fmla v7.4s, v9.4s, v21.4s
 	ADD $288, R5
-	ADD $176, R6
+	ADD $192, R6
 	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -6522,7 +6524,7 @@ label3:
 	ADD $34, R2
 	ADD $34, R3
 	ADD $34, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -6748,7 +6750,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -7410,7 +7412,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $44, R6
+	ADD $48, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 24(R1), F3
 	FMOVQ 24(R2), F4
@@ -7505,7 +7507,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $44, R6
+	ADD $48, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 40(R1), F3
 	FMOVQ 40(R2), F4
@@ -7600,7 +7602,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $44, R6
+	ADD $48, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 56(R1), F3
 	FMOVQ 56(R2), F4
@@ -7695,7 +7697,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $44, R6
+	ADD $48, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 72(R1), F3
 	FMOVQ 72(R2), F4
@@ -7790,7 +7792,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $44, R6
+	ADD $48, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 88(R1), F3
 	FMOVQ 88(R2), F4
@@ -7885,7 +7887,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $44, R6
+	ADD $48, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 104(R1), F3
 	FMOVQ 104(R2), F4
@@ -7978,7 +7980,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $44, R6
+	ADD $48, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 120(R1), F3
 	FMOVQ 120(R2), F4
@@ -8075,7 +8077,7 @@ label2:
 	ADD $136, R2
 	ADD $136, R3
 	ADD $136, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -8317,7 +8319,7 @@ label3:
 	ADD $17, R2
 	ADD $17, R3
 	ADD $17, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -27825,7 +27827,7 @@ label3:
 	WORD $0x4e0e00a8 // tbl v8.16b, {v5.16b}, v14.16b
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
-	ADD $44, R6
+	ADD $48, R6
 	FMOVQ 0(R6), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
@@ -27905,7 +27907,7 @@ label3:
 	WORD $0x4e0e00e6 // tbl v6.16b, {v7.16b}, v14.16b
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
-	ADD $44, R6
+	ADD $48, R6
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -27985,7 +27987,7 @@ label3:
 	WORD $0x4e0e0066 // tbl v6.16b, {v3.16b}, v14.16b
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
-	ADD $44, R6
+	ADD $48, R6
 	FMOVQ 0(R6), F7
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4e0404ff // dup v31.4s, v7.s[0]
@@ -28064,7 +28066,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -28393,7 +28395,7 @@ label3:
 	WORD $0x4e0d0086 // tbl v6.16b, {v4.16b}, v13.16b
 	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
-	ADD $44, R6
+	ADD $48, R6
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -28479,7 +28481,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -28756,7 +28758,7 @@ label3:
 	WORD $0x4ebf1fe6 // orr v6.16b, v31.16b, v31.16b
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	ADD $160, R2
-	ADD $28, R3
+	ADD $32, R3
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -28810,7 +28812,7 @@ label3:
 	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 28(R4), F9
+	FMOVQ 32(R4), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -28907,9 +28909,9 @@ label3:
 	WORD $0x4e28ccdf // fmla v31.4s, v6.4s, v8.4s
 	WORD $0x4ebf1fe8 // orr v8.16b, v31.16b, v31.16b
 	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	FMOVS 44(R4), F6
+	FMOVS 48(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 48(R4), F7
+	FMOVS 52(R4), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
@@ -28924,7 +28926,7 @@ label3:
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	ADD $160, R3
-	ADD $56, R4
+	ADD $64, R4
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -28986,7 +28988,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 28(R5), F11
+	FMOVQ 32(R5), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4e04057f // dup v31.4s, v11.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -28999,7 +29001,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
-	FMOVQ 56(R5), F14
+	FMOVQ 64(R5), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4e0405df // dup v31.4s, v14.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -29126,9 +29128,9 @@ label3:
 	WORD $0x4e2acd1f // fmla v31.4s, v8.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acce1 // fmla v1.4s, v7.4s, v10.4s
-	FMOVS 44(R5), F8
+	FMOVS 48(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 48(R5), F9
+	FMOVS 52(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -29142,9 +29144,9 @@ label3:
 	WORD $0x4e2dcd1f // fmla v31.4s, v8.4s, v13.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
-	FMOVS 72(R5), F8
+	FMOVS 80(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 76(R5), F9
+	FMOVS 84(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -29159,7 +29161,7 @@ label3:
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
 	ADD $160, R4
-	ADD $84, R5
+	ADD $96, R5
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -29229,7 +29231,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 28(R6), F13
+	FMOVQ 32(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -29242,7 +29244,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 56(R6), F16
+	FMOVQ 64(R6), F16
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x4e04061f // dup v31.4s, v16.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -29255,7 +29257,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
-	FMOVQ 84(R6), F19
+	FMOVQ 96(R6), F19
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x4e04067f // dup v31.4s, v19.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -29412,9 +29414,9 @@ label3:
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
 	WORD $0x4e2ccd21 // fmla v1.4s, v9.4s, v12.4s
-	FMOVS 44(R6), F10
+	FMOVS 48(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 48(R6), F11
+	FMOVS 52(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -29428,9 +29430,9 @@ label3:
 	WORD $0x4e2fcd5f // fmla v31.4s, v10.4s, v15.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd23 // fmla v3.4s, v9.4s, v15.4s
-	FMOVS 72(R6), F10
+	FMOVS 80(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 76(R6), F11
+	FMOVS 84(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -29444,9 +29446,9 @@ label3:
 	WORD $0x4e32cd5f // fmla v31.4s, v10.4s, v18.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cd25 // fmla v5.4s, v9.4s, v18.4s
-	FMOVS 100(R6), F10
+	FMOVS 112(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 104(R6), F11
+	FMOVS 116(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -29461,7 +29463,7 @@ label3:
 	WORD $0x4ebf1ff5 // orr v21.16b, v31.16b, v31.16b
 	WORD $0x4e35cd27 // fmla v7.4s, v9.4s, v21.4s
 	ADD $160, R5
-	ADD $112, R6
+	ADD $128, R6
 	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -29590,7 +29592,7 @@ label3:
 	WORD $0x4e2accdf // fmla v31.4s, v6.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acca1 // fmla v1.4s, v5.4s, v10.4s
-	ADD $28, R6
+	ADD $32, R6
 	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
@@ -29651,7 +29653,7 @@ label3:
 	WORD $0x4ec878c6 // zip2 v6.2d, v6.2d, v8.2d
 	WORD $0x4ec53888 // zip1 v8.2d, v4.2d, v5.2d
 	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
-	ADD $28, R6
+	ADD $32, R6
 	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
@@ -29700,7 +29702,7 @@ label3:
 	WORD $0x4e2accdf // fmla v31.4s, v6.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acca1 // fmla v1.4s, v5.4s, v10.4s
-	ADD $28, R6
+	ADD $32, R6
 	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
@@ -29753,7 +29755,7 @@ label3:
 	ADD $36, R2
 	ADD $36, R3
 	ADD $36, R4
-	ADD $28, R6
+	ADD $32, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -42434,13 +42436,16 @@ label1:
 	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
 	WORD $0x4ea008a3 // rev64 v3.4s, v5.4s
 	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
+	FMOVQ 1856(R19), F30
+	WORD $0x4ebe9ca3 // mul v3.4s, v5.4s, v30.4s
+	FMOVS F3, 28(R0)
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
-	FMOVQ 1856(R19), F30
+	FMOVQ 1872(R19), F30
 	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
 	FMOVS F2, 16(R0)
 	FMOVS F5, 20(R0)
-	FMOVQ 1872(R19), F30
+	FMOVQ 1888(R19), F30
 	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
 	FMOVS F5, 24(R0)
 	MOVD stride+8(FP), R20
@@ -42536,13 +42541,16 @@ label1:
 	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
 	WORD $0x4ea008a3 // rev64 v3.4s, v5.4s
 	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
+	FMOVQ 1856(R19), F30
+	WORD $0x4ebe9ca3 // mul v3.4s, v5.4s, v30.4s
+	FMOVS F3, 44(R0)
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
-	FMOVQ 1856(R19), F30
+	FMOVQ 1872(R19), F30
 	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
 	FMOVS F2, 32(R0)
 	FMOVS F5, 36(R0)
-	FMOVQ 1872(R19), F30
+	FMOVQ 1888(R19), F30
 	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
 	FMOVS F5, 40(R0)
 	MOVD stride+8(FP), R20
@@ -42847,9 +42855,9 @@ label1:
 	FMOVD F3, 256(R0)
 	WORD $0x4e63bc63 // addp v3.8h, v3.8h, v3.8h
 	FMOVS F3, 288(R0)
-	FMOVQ 1888(R19), F30
+	FMOVQ 1904(R19), F30
 	WORD $0x4ebe9cc6 // mul v6.4s, v6.4s, v30.4s
-	FMOVQ 1888(R19), F30
+	FMOVQ 1904(R19), F30
 	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
 	WORD $0x4e4618a5 // uzp1 v5.8h, v5.8h, v6.8h
 	FMOVQ F5, 308(R0)
@@ -42936,9 +42944,9 @@ label1:
 	FMOVD F3, 264(R0)
 	WORD $0x4e63bc63 // addp v3.8h, v3.8h, v3.8h
 	FMOVS F3, 292(R0)
-	FMOVQ 1888(R19), F30
+	FMOVQ 1904(R19), F30
 	WORD $0x4ebe9cc6 // mul v6.4s, v6.4s, v30.4s
-	FMOVQ 1888(R19), F30
+	FMOVQ 1904(R19), F30
 	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
 	WORD $0x4e4618a5 // uzp1 v5.8h, v5.8h, v6.8h
 	FMOVQ F5, 324(R0)
@@ -43025,9 +43033,9 @@ label1:
 	FMOVD F3, 272(R0)
 	WORD $0x4e63bc63 // addp v3.8h, v3.8h, v3.8h
 	FMOVS F3, 296(R0)
-	FMOVQ 1888(R19), F30
+	FMOVQ 1904(R19), F30
 	WORD $0x4ebe9cc6 // mul v6.4s, v6.4s, v30.4s
-	FMOVQ 1888(R19), F30
+	FMOVQ 1904(R19), F30
 	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
 	WORD $0x4e4618a5 // uzp1 v5.8h, v5.8h, v6.8h
 	FMOVQ F5, 340(R0)
@@ -43114,9 +43122,9 @@ label1:
 	FMOVD F3, 280(R0)
 	WORD $0x4e63bc63 // addp v3.8h, v3.8h, v3.8h
 	FMOVS F3, 300(R0)
-	FMOVQ 1888(R19), F30
+	FMOVQ 1904(R19), F30
 	WORD $0x4ebe9cc6 // mul v6.4s, v6.4s, v30.4s
-	FMOVQ 1888(R19), F30
+	FMOVQ 1904(R19), F30
 	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
 	WORD $0x4e4618a5 // uzp1 v5.8h, v5.8h, v6.8h
 	FMOVQ F5, 356(R0)
@@ -43333,10 +43341,10 @@ label1:
 	WORD $0x4ea06421 // smax v1.4s, v1.4s, v0.4s
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x4ea06421 // smax v1.4s, v1.4s, v0.4s
-	FMOVQ 1904(R19), F0
+	FMOVQ 1920(R19), F0
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	WORD $0x4e040400 // dup v0.4s, v0.s[0]
-	FMOVQ 1920(R19), F30
+	FMOVQ 1936(R19), F30
 	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
 	FMOVS F2, 304(R0)
 	FMOVQ 1792(R19), F3
@@ -43371,7 +43379,7 @@ label1:
 	WORD $0x4ea36484 // smax v4.4s, v4.4s, v3.4s
 	WORD $0x6ea48424 // sub v4.4s, v1.4s, v4.4s
 	WORD $0x6f290484 // ushr v4.4s, v4.4s, #23
-	FMOVQ 1936(R19), F3
+	FMOVQ 1952(R19), F3
 	WORD $0x6ea48463 // sub v3.4s, v3.4s, v4.4s
 	FMOVQ 1616(R19), F30
 	WORD $0x4ebe6463 // smax v3.4s, v3.4s, v30.4s
@@ -43451,7 +43459,7 @@ label1:
 	WORD $0x4ea464a5 // smax v5.4s, v5.4s, v4.4s
 	WORD $0x6ea58425 // sub v5.4s, v1.4s, v5.4s
 	WORD $0x6f2904a5 // ushr v5.4s, v5.4s, #23
-	FMOVQ 1936(R19), F4
+	FMOVQ 1952(R19), F4
 	WORD $0x6ea58484 // sub v4.4s, v4.4s, v5.4s
 	FMOVQ 1616(R19), F30
 	WORD $0x4ebe6484 // smax v4.4s, v4.4s, v30.4s
@@ -43504,9 +43512,9 @@ label1:
 	FMOVD F5, 256(R0)
 	WORD $0x4e65bca5 // addp v5.8h, v5.8h, v5.8h
 	FMOVS F5, 288(R0)
-	FMOVQ 1888(R19), F30
+	FMOVQ 1904(R19), F30
 	WORD $0x4ebe9d29 // mul v9.4s, v9.4s, v30.4s
-	FMOVQ 1888(R19), F30
+	FMOVQ 1904(R19), F30
 	WORD $0x4ebe9ce7 // mul v7.4s, v7.4s, v30.4s
 	WORD $0x4e4918e7 // uzp1 v7.8h, v7.8h, v9.8h
 	FMOVQ F7, 308(R0)
@@ -43542,7 +43550,7 @@ label1:
 	WORD $0x4ea36484 // smax v4.4s, v4.4s, v3.4s
 	WORD $0x6ea48424 // sub v4.4s, v1.4s, v4.4s
 	WORD $0x6f290484 // ushr v4.4s, v4.4s, #23
-	FMOVQ 1936(R19), F3
+	FMOVQ 1952(R19), F3
 	WORD $0x6ea48463 // sub v3.4s, v3.4s, v4.4s
 	FMOVQ 1616(R19), F30
 	WORD $0x4ebe6463 // smax v3.4s, v3.4s, v30.4s
@@ -43622,7 +43630,7 @@ label1:
 	WORD $0x4ea464a5 // smax v5.4s, v5.4s, v4.4s
 	WORD $0x6ea58425 // sub v5.4s, v1.4s, v5.4s
 	WORD $0x6f2904a5 // ushr v5.4s, v5.4s, #23
-	FMOVQ 1936(R19), F4
+	FMOVQ 1952(R19), F4
 	WORD $0x6ea58484 // sub v4.4s, v4.4s, v5.4s
 	FMOVQ 1616(R19), F30
 	WORD $0x4ebe6484 // smax v4.4s, v4.4s, v30.4s
@@ -43675,9 +43683,9 @@ label1:
 	FMOVD F5, 264(R0)
 	WORD $0x4e65bca5 // addp v5.8h, v5.8h, v5.8h
 	FMOVS F5, 292(R0)
-	FMOVQ 1888(R19), F30
+	FMOVQ 1904(R19), F30
 	WORD $0x4ebe9d29 // mul v9.4s, v9.4s, v30.4s
-	FMOVQ 1888(R19), F30
+	FMOVQ 1904(R19), F30
 	WORD $0x4ebe9ce7 // mul v7.4s, v7.4s, v30.4s
 	WORD $0x4e4918e7 // uzp1 v7.8h, v7.8h, v9.8h
 	FMOVQ F7, 324(R0)
@@ -43713,7 +43721,7 @@ label1:
 	WORD $0x4ea36484 // smax v4.4s, v4.4s, v3.4s
 	WORD $0x6ea48424 // sub v4.4s, v1.4s, v4.4s
 	WORD $0x6f290484 // ushr v4.4s, v4.4s, #23
-	FMOVQ 1936(R19), F3
+	FMOVQ 1952(R19), F3
 	WORD $0x6ea48463 // sub v3.4s, v3.4s, v4.4s
 	FMOVQ 1616(R19), F30
 	WORD $0x4ebe6463 // smax v3.4s, v3.4s, v30.4s
@@ -43793,7 +43801,7 @@ label1:
 	WORD $0x4ea464a5 // smax v5.4s, v5.4s, v4.4s
 	WORD $0x6ea58425 // sub v5.4s, v1.4s, v5.4s
 	WORD $0x6f2904a5 // ushr v5.4s, v5.4s, #23
-	FMOVQ 1936(R19), F4
+	FMOVQ 1952(R19), F4
 	WORD $0x6ea58484 // sub v4.4s, v4.4s, v5.4s
 	FMOVQ 1616(R19), F30
 	WORD $0x4ebe6484 // smax v4.4s, v4.4s, v30.4s
@@ -43846,9 +43854,9 @@ label1:
 	FMOVD F5, 272(R0)
 	WORD $0x4e65bca5 // addp v5.8h, v5.8h, v5.8h
 	FMOVS F5, 296(R0)
-	FMOVQ 1888(R19), F30
+	FMOVQ 1904(R19), F30
 	WORD $0x4ebe9d29 // mul v9.4s, v9.4s, v30.4s
-	FMOVQ 1888(R19), F30
+	FMOVQ 1904(R19), F30
 	WORD $0x4ebe9ce7 // mul v7.4s, v7.4s, v30.4s
 	WORD $0x4e4918e7 // uzp1 v7.8h, v7.8h, v9.8h
 	FMOVQ F7, 340(R0)
@@ -43884,7 +43892,7 @@ label1:
 	WORD $0x4ea36484 // smax v4.4s, v4.4s, v3.4s
 	WORD $0x6ea48424 // sub v4.4s, v1.4s, v4.4s
 	WORD $0x6f290484 // ushr v4.4s, v4.4s, #23
-	FMOVQ 1936(R19), F3
+	FMOVQ 1952(R19), F3
 	WORD $0x6ea48463 // sub v3.4s, v3.4s, v4.4s
 	FMOVQ 1616(R19), F30
 	WORD $0x4ebe6463 // smax v3.4s, v3.4s, v30.4s
@@ -43964,7 +43972,7 @@ label1:
 	WORD $0x4ea464a5 // smax v5.4s, v5.4s, v4.4s
 	WORD $0x6ea58425 // sub v5.4s, v1.4s, v5.4s
 	WORD $0x6f2904a5 // ushr v5.4s, v5.4s, #23
-	FMOVQ 1936(R19), F4
+	FMOVQ 1952(R19), F4
 	WORD $0x6ea58484 // sub v4.4s, v4.4s, v5.4s
 	FMOVQ 1616(R19), F30
 	WORD $0x4ebe6484 // smax v4.4s, v4.4s, v30.4s
@@ -44017,9 +44025,9 @@ label1:
 	FMOVD F5, 280(R0)
 	WORD $0x4e65bca5 // addp v5.8h, v5.8h, v5.8h
 	FMOVS F5, 300(R0)
-	FMOVQ 1888(R19), F30
+	FMOVQ 1904(R19), F30
 	WORD $0x4ebe9d29 // mul v9.4s, v9.4s, v30.4s
-	FMOVQ 1888(R19), F30
+	FMOVQ 1904(R19), F30
 	WORD $0x4ebe9ce7 // mul v7.4s, v7.4s, v30.4s
 	WORD $0x4e4918e7 // uzp1 v7.8h, v7.8h, v9.8h
 	FMOVQ F7, 356(R0)

@@ -382,7 +382,7 @@ label3:
 	WORD $0x4ebf1fe6 // orr v6.16b, v31.16b, v31.16b
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	ADD $288, R2
-	ADD $44, R3
+	ADD $48, R3
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -428,7 +428,7 @@ label3:
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 44(R4), F9
+	FMOVQ 48(R4), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x6f00e40b // movi v11.2d, #0
@@ -456,7 +456,7 @@ label3:
 	FMOVQ 16(R4), F6
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 60(R4), F9
+	FMOVQ 64(R4), F9
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x4f89e0ab // sdot v11.4s, v5.16b, v9.4b[0]
 	FMOVQ 160(R3), F4
@@ -493,9 +493,9 @@ label3:
 	WORD $0x4e28ccdf // fmla v31.4s, v6.4s, v8.4s
 	WORD $0x4ebf1fe8 // orr v8.16b, v31.16b, v31.16b
 	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	FMOVS 76(R4), F6
+	FMOVS 80(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 80(R4), F7
+	FMOVS 84(R4), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x4ea71cff // orr v31.16b, v7.16b, v7.16b
@@ -508,7 +508,7 @@ label3:
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	ADD $288, R3
-	ADD $88, R4
+	ADD $96, R4
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -562,12 +562,12 @@ label3:
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e0ea // sdot v10.4s, v7.16b, v8.4b[0]
-	FMOVQ 44(R5), F11
+	FMOVQ 48(R5), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8be0cc // sdot v12.4s, v6.16b, v11.4b[0]
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x4f8be0ed // sdot v13.4s, v7.16b, v11.4b[0]
-	FMOVQ 88(R5), F14
+	FMOVQ 96(R5), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
@@ -601,10 +601,10 @@ label3:
 	FMOVQ 16(R5), F8
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
 	WORD $0x4f88e0ea // sdot v10.4s, v7.16b, v8.4b[0]
-	FMOVQ 60(R5), F11
+	FMOVQ 64(R5), F11
 	WORD $0x4f8be0cc // sdot v12.4s, v6.16b, v11.4b[0]
 	WORD $0x4f8be0ed // sdot v13.4s, v7.16b, v11.4b[0]
-	FMOVQ 104(R5), F14
+	FMOVQ 112(R5), F14
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x4f8ee0f0 // sdot v16.4s, v7.16b, v14.4b[0]
 	FMOVQ 160(R4), F6
@@ -647,9 +647,9 @@ label3:
 	WORD $0x4e2acd1f // fmla v31.4s, v8.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acce1 // fmla v1.4s, v7.4s, v10.4s
-	FMOVS 76(R5), F8
+	FMOVS 80(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 80(R5), F9
+	FMOVS 84(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
@@ -661,9 +661,9 @@ label3:
 	WORD $0x4e2dcd1f // fmla v31.4s, v8.4s, v13.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
-	FMOVS 120(R5), F8
+	FMOVS 128(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 124(R5), F9
+	FMOVS 132(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
@@ -676,7 +676,7 @@ label3:
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
 	ADD $288, R4
-	ADD $132, R5
+	ADD $144, R5
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -738,17 +738,17 @@ label3:
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 44(R6), F13
+	FMOVQ 48(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 88(R6), F16
+	FMOVQ 96(R6), F16
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x4f90e111 // sdot v17.4s, v8.16b, v16.4b[0]
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f90e132 // sdot v18.4s, v9.16b, v16.4b[0]
-	FMOVQ 132(R6), F19
+	FMOVQ 144(R6), F19
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x6f00e415 // movi v21.2d, #0
@@ -788,13 +788,13 @@ label3:
 	FMOVQ 16(R6), F10
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 60(R6), F13
+	FMOVQ 64(R6), F13
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 104(R6), F16
+	FMOVQ 112(R6), F16
 	WORD $0x4f90e111 // sdot v17.4s, v8.16b, v16.4b[0]
 	WORD $0x4f90e132 // sdot v18.4s, v9.16b, v16.4b[0]
-	FMOVQ 148(R6), F19
+	FMOVQ 160(R6), F19
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x4f93e135 // sdot v21.4s, v9.16b, v19.4b[0]
 	FMOVQ 160(R5), F8
@@ -843,9 +843,9 @@ label3:
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
 	WORD $0x4e2ccd21 // fmla v1.4s, v9.4s, v12.4s
-	FMOVS 76(R6), F10
+	FMOVS 80(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 80(R6), F11
+	FMOVS 84(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
@@ -857,9 +857,9 @@ label3:
 	WORD $0x4e2fcd5f // fmla v31.4s, v10.4s, v15.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd23 // fmla v3.4s, v9.4s, v15.4s
-	FMOVS 120(R6), F10
+	FMOVS 128(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 124(R6), F11
+	FMOVS 132(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
@@ -871,9 +871,9 @@ label3:
 	WORD $0x4e32cd5f // fmla v31.4s, v10.4s, v18.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cd25 // fmla v5.4s, v9.4s, v18.4s
-	FMOVS 164(R6), F10
+	FMOVS 176(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 168(R6), F11
+	FMOVS 180(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
 	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
@@ -886,7 +886,7 @@ label3:
 	WORD $0x4ebf1ff5 // orr v21.16b, v31.16b, v31.16b
 	WORD $0x4e35cd27 // fmla v7.4s, v9.4s, v21.4s
 	ADD $288, R5
-	ADD $176, R6
+	ADD $192, R6
 	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -990,7 +990,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -1173,7 +1173,7 @@ label3:
 	FMOVQ 304(R2), F5
 	WORD $0x4e25cce1 // fmla v1.4s, v7.4s, v5.4s
 	ADD $320, R2
-	ADD $44, R3
+	ADD $48, R3
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -1219,7 +1219,7 @@ label3:
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 44(R4), F9
+	FMOVQ 48(R4), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x6f00e40b // movi v11.2d, #0
@@ -1247,7 +1247,7 @@ label3:
 	FMOVQ 16(R4), F6
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 60(R4), F9
+	FMOVQ 64(R4), F9
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x4f89e0ab // sdot v11.4s, v5.16b, v9.4b[0]
 	FMOVQ 160(R3), F4
@@ -1284,9 +1284,9 @@ label3:
 	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
 	FMOVQ 304(R3), F7
 	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	FMOVS 76(R4), F6
+	FMOVS 80(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 80(R4), F7
+	FMOVS 84(R4), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e26dd4a // fmul v10.4s, v10.4s, v6.4s
@@ -1299,7 +1299,7 @@ label3:
 	FMOVQ 304(R3), F8
 	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
 	ADD $320, R3
-	ADD $88, R4
+	ADD $96, R4
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -1353,12 +1353,12 @@ label3:
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e0ea // sdot v10.4s, v7.16b, v8.4b[0]
-	FMOVQ 44(R5), F11
+	FMOVQ 48(R5), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8be0cc // sdot v12.4s, v6.16b, v11.4b[0]
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x4f8be0ed // sdot v13.4s, v7.16b, v11.4b[0]
-	FMOVQ 88(R5), F14
+	FMOVQ 96(R5), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
@@ -1392,10 +1392,10 @@ label3:
 	FMOVQ 16(R5), F8
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
 	WORD $0x4f88e0ea // sdot v10.4s, v7.16b, v8.4b[0]
-	FMOVQ 60(R5), F11
+	FMOVQ 64(R5), F11
 	WORD $0x4f8be0cc // sdot v12.4s, v6.16b, v11.4b[0]
 	WORD $0x4f8be0ed // sdot v13.4s, v7.16b, v11.4b[0]
-	FMOVQ 104(R5), F14
+	FMOVQ 112(R5), F14
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x4f8ee0f0 // sdot v16.4s, v7.16b, v14.4b[0]
 	FMOVQ 160(R4), F6
@@ -1438,9 +1438,9 @@ label3:
 	WORD $0x4e2acce1 // fmla v1.4s, v7.4s, v10.4s
 	FMOVQ 304(R4), F9
 	WORD $0x4e29cd61 // fmla v1.4s, v11.4s, v9.4s
-	FMOVS 76(R5), F8
+	FMOVS 80(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 80(R5), F9
+	FMOVS 84(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
@@ -1452,9 +1452,9 @@ label3:
 	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
 	FMOVQ 304(R4), F10
 	WORD $0x4e2acd23 // fmla v3.4s, v9.4s, v10.4s
-	FMOVS 120(R5), F8
+	FMOVS 128(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 124(R5), F9
+	FMOVS 132(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6e28ddef // fmul v15.4s, v15.4s, v8.4s
@@ -1467,7 +1467,7 @@ label3:
 	FMOVQ 304(R4), F10
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
 	ADD $320, R4
-	ADD $132, R5
+	ADD $144, R5
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -1529,17 +1529,17 @@ label3:
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 44(R6), F13
+	FMOVQ 48(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 88(R6), F16
+	FMOVQ 96(R6), F16
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x4f90e111 // sdot v17.4s, v8.16b, v16.4b[0]
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f90e132 // sdot v18.4s, v9.16b, v16.4b[0]
-	FMOVQ 132(R6), F19
+	FMOVQ 144(R6), F19
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x6f00e415 // movi v21.2d, #0
@@ -1579,13 +1579,13 @@ label3:
 	FMOVQ 16(R6), F10
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 60(R6), F13
+	FMOVQ 64(R6), F13
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 104(R6), F16
+	FMOVQ 112(R6), F16
 	WORD $0x4f90e111 // sdot v17.4s, v8.16b, v16.4b[0]
 	WORD $0x4f90e132 // sdot v18.4s, v9.16b, v16.4b[0]
-	FMOVQ 148(R6), F19
+	FMOVQ 160(R6), F19
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x4f93e135 // sdot v21.4s, v9.16b, v19.4b[0]
 	FMOVQ 160(R5), F8
@@ -1634,9 +1634,9 @@ label3:
 	WORD $0x4e2ccd21 // fmla v1.4s, v9.4s, v12.4s
 	FMOVQ 304(R5), F11
 	WORD $0x4e2bcda1 // fmla v1.4s, v13.4s, v11.4s
-	FMOVS 76(R6), F10
+	FMOVS 80(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 80(R6), F11
+	FMOVS 84(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
@@ -1648,9 +1648,9 @@ label3:
 	WORD $0x4e2fcd23 // fmla v3.4s, v9.4s, v15.4s
 	FMOVQ 304(R5), F12
 	WORD $0x4e2ccd63 // fmla v3.4s, v11.4s, v12.4s
-	FMOVS 120(R6), F10
+	FMOVS 128(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 124(R6), F11
+	FMOVS 132(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	WORD $0x6e2ade31 // fmul v17.4s, v17.4s, v10.4s
@@ -1662,9 +1662,9 @@ label3:
 	WORD $0x4e32cd25 // fmla v5.4s, v9.4s, v18.4s
 	FMOVQ 304(R5), F12
 	WORD $0x4e2ccd65 // fmla v5.4s, v11.4s, v12.4s
-	FMOVS 164(R6), F10
+	FMOVS 176(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 168(R6), F11
+	FMOVS 180(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
 	WORD $0x6e2ade94 // fmul v20.4s, v20.4s, v10.4s
@@ -1677,7 +1677,7 @@ label3:
 	FMOVQ 304(R5), F12
 	WORD $0x4e2ccd67 // fmla v7.4s, v11.4s, v12.4s
 	ADD $320, R5
-	ADD $176, R6
+	ADD $192, R6
 	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -1793,7 +1793,7 @@ label3:
 	ADD $20, R2
 	ADD $20, R3
 	ADD $20, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -2012,7 +2012,7 @@ label3:
 	WORD $0x4ebf1fe6 // orr v6.16b, v31.16b, v31.16b
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	ADD $288, R2
-	ADD $44, R3
+	ADD $48, R3
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -2058,7 +2058,7 @@ label3:
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 44(R4), F9
+	FMOVQ 48(R4), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x6f00e40b // movi v11.2d, #0
@@ -2086,7 +2086,7 @@ label3:
 	FMOVQ 16(R4), F6
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 60(R4), F9
+	FMOVQ 64(R4), F9
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x4f89e0ab // sdot v11.4s, v5.16b, v9.4b[0]
 	FMOVQ 160(R3), F4
@@ -2125,9 +2125,9 @@ label3:
 	WORD $0x4e28ccdf // fmla v31.4s, v6.4s, v8.4s
 	WORD $0x4ebf1fe8 // orr v8.16b, v31.16b, v31.16b
 	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	FMOVS 76(R4), F6
+	FMOVS 80(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 80(R4), F7
+	FMOVS 84(R4), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
@@ -2142,7 +2142,7 @@ label3:
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	ADD $288, R3
-	ADD $88, R4
+	ADD $96, R4
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -2196,12 +2196,12 @@ label3:
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e0ea // sdot v10.4s, v7.16b, v8.4b[0]
-	FMOVQ 44(R5), F11
+	FMOVQ 48(R5), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8be0cc // sdot v12.4s, v6.16b, v11.4b[0]
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x4f8be0ed // sdot v13.4s, v7.16b, v11.4b[0]
-	FMOVQ 88(R5), F14
+	FMOVQ 96(R5), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
@@ -2235,10 +2235,10 @@ label3:
 	FMOVQ 16(R5), F8
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
 	WORD $0x4f88e0ea // sdot v10.4s, v7.16b, v8.4b[0]
-	FMOVQ 60(R5), F11
+	FMOVQ 64(R5), F11
 	WORD $0x4f8be0cc // sdot v12.4s, v6.16b, v11.4b[0]
 	WORD $0x4f8be0ed // sdot v13.4s, v7.16b, v11.4b[0]
-	FMOVQ 104(R5), F14
+	FMOVQ 112(R5), F14
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x4f8ee0f0 // sdot v16.4s, v7.16b, v14.4b[0]
 	FMOVQ 160(R4), F6
@@ -2283,9 +2283,9 @@ label3:
 	WORD $0x4e2acd1f // fmla v31.4s, v8.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acce1 // fmla v1.4s, v7.4s, v10.4s
-	FMOVS 76(R5), F8
+	FMOVS 80(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 80(R5), F9
+	FMOVS 84(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -2299,9 +2299,9 @@ label3:
 	WORD $0x4e2dcd1f // fmla v31.4s, v8.4s, v13.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
-	FMOVS 120(R5), F8
+	FMOVS 128(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 124(R5), F9
+	FMOVS 132(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -2316,7 +2316,7 @@ label3:
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
 	ADD $288, R4
-	ADD $132, R5
+	ADD $144, R5
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -2378,17 +2378,17 @@ label3:
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 44(R6), F13
+	FMOVQ 48(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 88(R6), F16
+	FMOVQ 96(R6), F16
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x4f90e111 // sdot v17.4s, v8.16b, v16.4b[0]
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f90e132 // sdot v18.4s, v9.16b, v16.4b[0]
-	FMOVQ 132(R6), F19
+	FMOVQ 144(R6), F19
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x6f00e415 // movi v21.2d, #0
@@ -2428,13 +2428,13 @@ label3:
 	FMOVQ 16(R6), F10
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 60(R6), F13
+	FMOVQ 64(R6), F13
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 104(R6), F16
+	FMOVQ 112(R6), F16
 	WORD $0x4f90e111 // sdot v17.4s, v8.16b, v16.4b[0]
 	WORD $0x4f90e132 // sdot v18.4s, v9.16b, v16.4b[0]
-	FMOVQ 148(R6), F19
+	FMOVQ 160(R6), F19
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x4f93e135 // sdot v21.4s, v9.16b, v19.4b[0]
 	FMOVQ 160(R5), F8
@@ -2485,9 +2485,9 @@ label3:
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
 	WORD $0x4e2ccd21 // fmla v1.4s, v9.4s, v12.4s
-	FMOVS 76(R6), F10
+	FMOVS 80(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 80(R6), F11
+	FMOVS 84(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -2501,9 +2501,9 @@ label3:
 	WORD $0x4e2fcd5f // fmla v31.4s, v10.4s, v15.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd23 // fmla v3.4s, v9.4s, v15.4s
-	FMOVS 120(R6), F10
+	FMOVS 128(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 124(R6), F11
+	FMOVS 132(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -2517,9 +2517,9 @@ label3:
 	WORD $0x4e32cd5f // fmla v31.4s, v10.4s, v18.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cd25 // fmla v5.4s, v9.4s, v18.4s
-	FMOVS 164(R6), F10
+	FMOVS 176(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 168(R6), F11
+	FMOVS 180(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -2534,7 +2534,7 @@ label3:
 	WORD $0x4ebf1ff5 // orr v21.16b, v31.16b, v31.16b
 	WORD $0x4e35cd27 // fmla v7.4s, v9.4s, v21.4s
 	ADD $288, R5
-	ADD $176, R6
+	ADD $192, R6
 	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -2687,7 +2687,7 @@ label3:
 	ADD $22, R2
 	ADD $22, R3
 	ADD $22, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -2984,7 +2984,7 @@ label3:
 	ADD $24, R2
 	ADD $24, R3
 	ADD $24, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -3150,7 +3150,7 @@ label3:
 	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	ADD $288, R2
-	ADD $44, R3
+	ADD $48, R3
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -3196,7 +3196,7 @@ label3:
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 44(R4), F9
+	FMOVQ 48(R4), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x6f00e40b // movi v11.2d, #0
@@ -3224,7 +3224,7 @@ label3:
 	FMOVQ 16(R4), F6
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 60(R4), F9
+	FMOVQ 64(R4), F9
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x4f89e0ab // sdot v11.4s, v5.16b, v9.4b[0]
 	FMOVQ 160(R3), F4
@@ -3255,7 +3255,7 @@ label3:
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	WORD $0x6e26dd08 // fmul v8.4s, v8.4s, v6.4s
 	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	FMOVS 76(R4), F6
+	FMOVS 80(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e26dd4a // fmul v10.4s, v10.4s, v6.4s
@@ -3264,7 +3264,7 @@ label3:
 	WORD $0x6e26dd6b // fmul v11.4s, v11.4s, v6.4s
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	ADD $288, R3
-	ADD $88, R4
+	ADD $96, R4
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -3318,12 +3318,12 @@ label3:
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e0ea // sdot v10.4s, v7.16b, v8.4b[0]
-	FMOVQ 44(R5), F11
+	FMOVQ 48(R5), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8be0cc // sdot v12.4s, v6.16b, v11.4b[0]
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x4f8be0ed // sdot v13.4s, v7.16b, v11.4b[0]
-	FMOVQ 88(R5), F14
+	FMOVQ 96(R5), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
@@ -3357,10 +3357,10 @@ label3:
 	FMOVQ 16(R5), F8
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
 	WORD $0x4f88e0ea // sdot v10.4s, v7.16b, v8.4b[0]
-	FMOVQ 60(R5), F11
+	FMOVQ 64(R5), F11
 	WORD $0x4f8be0cc // sdot v12.4s, v6.16b, v11.4b[0]
 	WORD $0x4f8be0ed // sdot v13.4s, v7.16b, v11.4b[0]
-	FMOVQ 104(R5), F14
+	FMOVQ 112(R5), F14
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x4f8ee0f0 // sdot v16.4s, v7.16b, v14.4b[0]
 	FMOVQ 160(R4), F6
@@ -3397,7 +3397,7 @@ label3:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
 	WORD $0x4e2acce1 // fmla v1.4s, v7.4s, v10.4s
-	FMOVS 76(R5), F8
+	FMOVS 80(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
@@ -3405,7 +3405,7 @@ label3:
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6e28ddad // fmul v13.4s, v13.4s, v8.4s
 	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
-	FMOVS 120(R5), F8
+	FMOVS 128(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6e28ddef // fmul v15.4s, v15.4s, v8.4s
@@ -3414,7 +3414,7 @@ label3:
 	WORD $0x6e28de10 // fmul v16.4s, v16.4s, v8.4s
 	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
 	ADD $288, R4
-	ADD $132, R5
+	ADD $144, R5
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -3476,17 +3476,17 @@ label3:
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 44(R6), F13
+	FMOVQ 48(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 88(R6), F16
+	FMOVQ 96(R6), F16
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x4f90e111 // sdot v17.4s, v8.16b, v16.4b[0]
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f90e132 // sdot v18.4s, v9.16b, v16.4b[0]
-	FMOVQ 132(R6), F19
+	FMOVQ 144(R6), F19
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x6f00e415 // movi v21.2d, #0
@@ -3526,13 +3526,13 @@ label3:
 	FMOVQ 16(R6), F10
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 60(R6), F13
+	FMOVQ 64(R6), F13
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 104(R6), F16
+	FMOVQ 112(R6), F16
 	WORD $0x4f90e111 // sdot v17.4s, v8.16b, v16.4b[0]
 	WORD $0x4f90e132 // sdot v18.4s, v9.16b, v16.4b[0]
-	FMOVQ 148(R6), F19
+	FMOVQ 160(R6), F19
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x4f93e135 // sdot v21.4s, v9.16b, v19.4b[0]
 	FMOVQ 160(R5), F8
@@ -3575,7 +3575,7 @@ label3:
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
 	WORD $0x4e2ccd21 // fmla v1.4s, v9.4s, v12.4s
-	FMOVS 76(R6), F10
+	FMOVS 80(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
@@ -3583,7 +3583,7 @@ label3:
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6e2addef // fmul v15.4s, v15.4s, v10.4s
 	WORD $0x4e2fcd23 // fmla v3.4s, v9.4s, v15.4s
-	FMOVS 120(R6), F10
+	FMOVS 128(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	WORD $0x6e2ade31 // fmul v17.4s, v17.4s, v10.4s
@@ -3591,7 +3591,7 @@ label3:
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6e2ade52 // fmul v18.4s, v18.4s, v10.4s
 	WORD $0x4e32cd25 // fmla v5.4s, v9.4s, v18.4s
-	FMOVS 164(R6), F10
+	FMOVS 176(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
 	WORD $0x6e2ade94 // fmul v20.4s, v20.4s, v10.4s
@@ -3600,7 +3600,7 @@ label3:
 	WORD $0x6e2adeb5 // fmul v21.4s, v21.4s, v10.4s
 	WORD $0x4e35cd27 // fmla v7.4s, v9.4s, v21.4s
 	ADD $288, R5
-	ADD $176, R6
+	ADD $192, R6
 	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -3702,7 +3702,7 @@ label3:
 	ADD $34, R2
 	ADD $34, R3
 	ADD $34, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -3896,7 +3896,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -4526,7 +4526,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $44, R6
+	ADD $48, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 24(R1), F3
 	FMOVQ 24(R2), F4
@@ -4589,7 +4589,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $44, R6
+	ADD $48, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 40(R1), F3
 	FMOVQ 40(R2), F4
@@ -4652,7 +4652,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $44, R6
+	ADD $48, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 56(R1), F3
 	FMOVQ 56(R2), F4
@@ -4715,7 +4715,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $44, R6
+	ADD $48, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 72(R1), F3
 	FMOVQ 72(R2), F4
@@ -4778,7 +4778,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $44, R6
+	ADD $48, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 88(R1), F3
 	FMOVQ 88(R2), F4
@@ -4841,7 +4841,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $44, R6
+	ADD $48, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 104(R1), F3
 	FMOVQ 104(R2), F4
@@ -4902,7 +4902,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $44, R6
+	ADD $48, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 120(R1), F3
 	FMOVQ 120(R2), F4
@@ -4967,7 +4967,7 @@ label2:
 	ADD $136, R2
 	ADD $136, R3
 	ADD $136, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -5177,7 +5177,7 @@ label3:
 	ADD $17, R2
 	ADD $17, R3
 	ADD $17, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -20045,7 +20045,7 @@ label3:
 	WORD $0x4e0e00a8 // tbl v8.16b, {v5.16b}, v14.16b
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
-	ADD $44, R6
+	ADD $48, R6
 	FMOVQ 0(R6), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f89e10a // sdot v10.4s, v8.16b, v9.4b[0]
@@ -20093,7 +20093,7 @@ label3:
 	WORD $0x4e0e00e6 // tbl v6.16b, {v7.16b}, v14.16b
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
-	ADD $44, R6
+	ADD $48, R6
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
@@ -20141,7 +20141,7 @@ label3:
 	WORD $0x4e0e0066 // tbl v6.16b, {v3.16b}, v14.16b
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
-	ADD $44, R6
+	ADD $48, R6
 	FMOVQ 0(R6), F7
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4f87e0c8 // sdot v8.4s, v6.16b, v7.4b[0]
@@ -20188,7 +20188,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -20485,7 +20485,7 @@ label3:
 	WORD $0x4e0d0086 // tbl v6.16b, {v4.16b}, v13.16b
 	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
-	ADD $44, R6
+	ADD $48, R6
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
@@ -20539,7 +20539,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $44, R6
+	ADD $48, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6
@@ -20784,7 +20784,7 @@ label3:
 	WORD $0x4ebf1fe6 // orr v6.16b, v31.16b, v31.16b
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	ADD $160, R2
-	ADD $28, R3
+	ADD $32, R3
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -20830,7 +20830,7 @@ label3:
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 28(R4), F9
+	FMOVQ 32(R4), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x6f00e40b // movi v11.2d, #0
@@ -20871,9 +20871,9 @@ label3:
 	WORD $0x4e28ccdf // fmla v31.4s, v6.4s, v8.4s
 	WORD $0x4ebf1fe8 // orr v8.16b, v31.16b, v31.16b
 	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	FMOVS 44(R4), F6
+	FMOVS 48(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 48(R4), F7
+	FMOVS 52(R4), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
@@ -20888,7 +20888,7 @@ label3:
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	ADD $160, R3
-	ADD $56, R4
+	ADD $64, R4
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -20942,12 +20942,12 @@ label3:
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e0ea // sdot v10.4s, v7.16b, v8.4b[0]
-	FMOVQ 28(R5), F11
+	FMOVQ 32(R5), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8be0cc // sdot v12.4s, v6.16b, v11.4b[0]
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x4f8be0ed // sdot v13.4s, v7.16b, v11.4b[0]
-	FMOVQ 56(R5), F14
+	FMOVQ 64(R5), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
@@ -20994,9 +20994,9 @@ label3:
 	WORD $0x4e2acd1f // fmla v31.4s, v8.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acce1 // fmla v1.4s, v7.4s, v10.4s
-	FMOVS 44(R5), F8
+	FMOVS 48(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 48(R5), F9
+	FMOVS 52(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -21010,9 +21010,9 @@ label3:
 	WORD $0x4e2dcd1f // fmla v31.4s, v8.4s, v13.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
-	FMOVS 72(R5), F8
+	FMOVS 80(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 76(R5), F9
+	FMOVS 84(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -21027,7 +21027,7 @@ label3:
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
 	ADD $160, R4
-	ADD $84, R5
+	ADD $96, R5
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -21089,17 +21089,17 @@ label3:
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 28(R6), F13
+	FMOVQ 32(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 56(R6), F16
+	FMOVQ 64(R6), F16
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x4f90e111 // sdot v17.4s, v8.16b, v16.4b[0]
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f90e132 // sdot v18.4s, v9.16b, v16.4b[0]
-	FMOVQ 84(R6), F19
+	FMOVQ 96(R6), F19
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x6f00e415 // movi v21.2d, #0
@@ -21152,9 +21152,9 @@ label3:
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
 	WORD $0x4e2ccd21 // fmla v1.4s, v9.4s, v12.4s
-	FMOVS 44(R6), F10
+	FMOVS 48(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 48(R6), F11
+	FMOVS 52(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -21168,9 +21168,9 @@ label3:
 	WORD $0x4e2fcd5f // fmla v31.4s, v10.4s, v15.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd23 // fmla v3.4s, v9.4s, v15.4s
-	FMOVS 72(R6), F10
+	FMOVS 80(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 76(R6), F11
+	FMOVS 84(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -21184,9 +21184,9 @@ label3:
 	WORD $0x4e32cd5f // fmla v31.4s, v10.4s, v18.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cd25 // fmla v5.4s, v9.4s, v18.4s
-	FMOVS 100(R6), F10
+	FMOVS 112(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 104(R6), F11
+	FMOVS 116(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 160(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -21201,7 +21201,7 @@ label3:
 	WORD $0x4ebf1ff5 // orr v21.16b, v31.16b, v31.16b
 	WORD $0x4e35cd27 // fmla v7.4s, v9.4s, v21.4s
 	ADD $160, R5
-	ADD $112, R6
+	ADD $128, R6
 	SUBS $1, R8
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -21314,7 +21314,7 @@ label3:
 	WORD $0x4e2accdf // fmla v31.4s, v6.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acca1 // fmla v1.4s, v5.4s, v10.4s
-	ADD $28, R6
+	ADD $32, R6
 	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
@@ -21359,7 +21359,7 @@ label3:
 	WORD $0x4ec878c6 // zip2 v6.2d, v6.2d, v8.2d
 	WORD $0x4ec53888 // zip1 v8.2d, v4.2d, v5.2d
 	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
-	ADD $28, R6
+	ADD $32, R6
 	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
@@ -21392,7 +21392,7 @@ label3:
 	WORD $0x4e2accdf // fmla v31.4s, v6.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acca1 // fmla v1.4s, v5.4s, v10.4s
-	ADD $28, R6
+	ADD $32, R6
 	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
@@ -21429,7 +21429,7 @@ label3:
 	ADD $36, R2
 	ADD $36, R3
 	ADD $36, R4
-	ADD $28, R6
+	ADD $32, R6
 	SUBS $1, R7
 	BGT label2
 	MOVD R5, R6

@@ -18,7 +18,7 @@ func (a *asm) addProduct(result operand, x, y vec) {
 // blockFactors loads the scale of a block record, and its offset unless the sums need none.
 func (a *asm) blockFactors(t weightType, x gpr, record int) (scale vec, offset operand) {
 	scale = a.broadcast(x.at(record + t.record().values + layout.BlockScale))
-	if t.signed(a.isa) || t.coarse() {
+	if t.signed(a.isa) && !t.movesSigns || t.coarse() {
 		return scale, nil
 	}
 	if t.center == layout.ByteCenter {

@@ -79,7 +79,9 @@ func (f *file) quantizeBlocks(r record) string {
 				a.addTo(&sums[0], sums[1].vec)
 			}
 			a.reduce("VPADDD", sums[0].vec)
-			offset := sums[0].xmm()
+			offset, byteSum := sums[0].xmm(), a.vec().xmm()
+			a.op("VPMULLD", a.int32s(layout.ByteCenter), offset, byteSum)
+			a.op("VMOVSS", byteSum, records.at(r.values+layout.BlockByteSum))
 			a.op("VCVTDQ2PS", offset, offset)
 			a.update("VMULSS", a.floats(-layout.BlockCenter), a.update("VMULSS", scale, offset))
 			a.op("VMOVSS", scale, records.at(r.values+layout.BlockScale))

@@ -22,6 +22,8 @@ type weightType struct {
 	unpack func(*unpacker)
 	// special, unless zero, takes the place of the type's usual record.
 	special record
+	// movesSigns multiplies the codes' magnitudes by activations that have taken their signs.
+	movesSigns bool
 }
 
 var weightTypes = []weightType{
@@ -106,12 +108,12 @@ func (t weightType) groupSteps() int {
 }
 
 // signed codes have no center. arm64 multiplies signed bytes, which smaller codes are anyway.
-func (t weightType) signed(set isa) bool { return t.bits == 8 && set.arm() }
+func (t weightType) signed(set isa) bool { return t.bits == 8 && set.arm() || t.movesSigns }
 
 // planes is 2 where a byte's products would overflow 16 bits, so that its
-// nibbles are multiplied apart. That costs no more than moving signs around.
+// nibbles are multiplied apart. In a tile, that costs no more than moving signs.
 func (t weightType) planes(set isa) int {
-	if t.bits == 8 && !set.dots && !t.coarse() {
+	if t.bits == 8 && !set.dots && !t.coarse() && !t.movesSigns {
 		return 2
 	}
 	return 1

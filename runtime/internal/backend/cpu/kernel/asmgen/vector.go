@@ -16,6 +16,8 @@ func (f *file) vectors(t weightType) string {
 	if common := []quant.Type{quant.Q4_0, quant.Q8_0, quant.Q4_K, quant.Q5_K, quant.Q6_K}; slices.Contains(common, t.Type) && !f.arm() {
 		most = 3
 	}
+	// That saves splitting each byte. AVX-512 lacks the instruction.
+	t.movesSigns = t.Type == quant.Q8_0 && t.planes(f.isa) == 2 && !f.wide()
 	return variants(most, func(tokens int) string { return f.vector(t, tokens) })
 }
 
@@ -65,7 +67,7 @@ type tokenSums struct {
 
 // setAside moves a vector that is seldom needed to the stack, unless it is one of few or registers are many.
 func (m *multiplier) setAside(v vec) operand {
-	if len(m.tokens) == 1 || m.wide() && len(m.tokens) == 2 {
+	if len(m.tokens) == 1 || m.t.movesSigns || m.wide() && len(m.tokens) == 2 {
 		return v
 	}
 	return m.spill(v)
@@ -79,7 +81,26 @@ func (m *multiplier) accumulate(total *operand, v vec) {
 	}
 }
 
+// signedCodes reaches the same total as two planes would.
+func (m *multiplier) signedCodes(step int, v vec) {
+	magnitudes := m.result("VPABSB", v)
+	for i := range m.tokens {
+		token := &m.tokens[i]
+		if step == 0 {
+			m.accumulate(&token.total, m.broadcast(m.x.at(token.record+layout.BlockValues+layout.BlockByteSum)))
+		}
+		x := m.update("VPSIGNB", v, m.activations(m.x, token.record, step).vec)
+		m.op("VPMADDUBSW", x, magnitudes, x)
+		m.accumulate(&token.total, m.update("VPMADDWD", m.int16s(1), x))
+	}
+	m.free(v, magnitudes)
+}
+
 func (m *multiplier) codes(_, step int, v vec) {
+	if m.t.movesSigns {
+		m.signedCodes(step, v)
+		return
+	}
 	if m.planes = append(m.planes, v); len(m.planes) < m.t.planes(m.isa) {
 		return
 	}

@@ -13,13 +13,13 @@ const (
 )
 
 // A block record serves the weight types with a scale for each 32 values, or for a multiple
-// of 32. A half-block record serves NVFP4, which has one for each 16. Both have three
-// factors, whose places count from the end of the codes.
+// of 32. A half-block record serves NVFP4, which has one for each 16. Both have four
+// numbers more, whose places count from the end of the codes.
 const (
 	BlockValues     = 32
-	BlockBytes      = 44
+	BlockBytes      = 48
 	HalfBlockValues = 16
-	HalfBlockBytes  = 28
+	HalfBlockBytes  = 32
 
 	BlockScale = 0 // float32
 	// BlockOffset holds, as a float32, -BlockCenter * scale * the sum of the
@@ -29,6 +29,8 @@ const (
 	// BlockByteOffset is the same for weights that are whole bytes, whose center is ByteCenter.
 	BlockByteOffset = 8
 	ByteCenter      = 128
+	// BlockByteSum holds, as an int32, ByteCenter times the sum of the codes.
+	BlockByteSum = 12
 )
 
 // A coarse record is a block record whose codes are small enough for whole bytes of weights to be
