@@ -31,6 +31,7 @@ func bertBiased(b *builder, distanceBias []float32) {
 	if pooling = b.pooling(pooling); pooling == RankPooling {
 		x = bertClassify(b, x)
 	}
+	// An embedding bears more error than a score does.
 	for _, o := range b.program.Ops {
 		if f, ok := o.Func.(*op.MatMul); ok {
 			f.Coarse = pooling != RankPooling

@@ -10,14 +10,21 @@ func (s scope) feedForward(x op.Value, a op.Activation) op.Value {
 // gatedBlock is feedForward over the tensors whose names have a suffix.
 func (s scope) gatedBlock(x op.Value, a op.Activation, suffix string, hidden int) op.Value {
 	gate, up := s.linear(x, "ffn_gate"+suffix, hidden), s.linear(x, "ffn_up"+suffix, hidden)
-	return s.linear(s.gated(up, a, gate), "ffn_down"+suffix, x.Width)
+	return s.down(s.gated(up, a, gate), "ffn_down"+suffix, x.Width)
 }
 
 // fusedFeedForward is feedForward where ffn_up holds the gate as well.
 func (s scope) fusedFeedForward(x op.Value) op.Value {
 	hidden := s.size("feed_forward_length", required)
 	gate, up := s.pair(x, "ffn_up", part{"ffn_gate", hidden}, part{"ffn_up", hidden})
-	return s.linear(s.gated(up, op.SiLU, gate), "ffn_down", x.Width)
+	return s.down(s.gated(up, op.SiLU, gate), "ffn_down", x.Width)
+}
+
+// down multiplies a GLU's output. A block of that has a few large values, so coarse rounding loses little.
+func (s scope) down(x op.Value, name string, width int) op.Value {
+	p := s.projection(name, width, x.Width)
+	p.coarse = true
+	return s.project(x, p)
 }
 
 // feedForwardOrExperts is whichever of the two the layer has.

@@ -13,6 +13,7 @@ type projection struct {
 	weights *op.Matrix
 	scale   float32
 	bias    []float32
+	coarse  bool // op.MatMul's
 }
 
 // A part names some rows of a fused matrix, by the tensor that holds them in other files.
@@ -77,7 +78,7 @@ func (s scope) project(x op.Value, p projection) op.Value {
 	for i := range bias {
 		bias[i] /= p.scale
 	}
-	return s.scaled(s.record(p.name, &op.MatMul{Weights: p.weights, Bias: bias}, p.weights.Rows, x), float64(p.scale))
+	return s.scaled(s.record(p.name, &op.MatMul{Weights: p.weights, Bias: bias, Coarse: p.coarse}, p.weights.Rows, x), float64(p.scale))
 }
 
 func (s scope) linear(x op.Value, name string, width int) op.Value {

@@ -63,8 +63,8 @@ type MatMul struct {
 	// Prefill says that its batches tend to be large, as an encoder's are. Unless the
 	// weights are F32, a backend may then round them and x to 16 bits, row by row.
 	Prefill bool
-	// Coarse says that the rows end up in an embedding, which bears more error. With quantized
-	// weights a backend may then round x more coarsely, but to no fewer than 6 bits in blocks of 32.
+	// Coarse says that the model bears more error here. With quantized weights
+	// a backend may then round x more coarsely, but to no fewer than 6 bits in blocks of 32.
 	Coarse bool
 }
 

@@ -3,6 +3,7 @@ package cpu
 import (
 	"slices"
 
+	"mkbundle/internal/quant"
 	"mkbundle/runtime/internal/backend/cpu/kernel"
 	"mkbundle/runtime/internal/op"
 )
@@ -75,7 +76,7 @@ func preferredFormat(f *op.MatMul, maker op.Func) kernel.Format {
 	switch _, gated := maker.(*op.GLU); {
 	case f.Prefill:
 		return kernel.Shorts
-	case f.Coarse:
+	case f.Coarse && f.Weights.Type == quant.Q8_0:
 		return kernel.CoarseBlocks
 	case gated:
 		return kernel.GradedSupers
