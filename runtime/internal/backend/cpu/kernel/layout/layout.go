@@ -37,7 +37,9 @@ const (
 // multiplied and summed in int16. The magnitudes of two neighbours add up to at most MaxCode+1, and
 // those that meet in one sum, the same two of every four among 16, to at most 2*MaxCode+1. That costs
 // normal data most of a bit. In place of offsets it has centers, as a super record has, for ByteCenter.
-const CoarseCenters = 4
+const (
+	CoarseCenters = 4 // 4 int16
+)
 
 // A super record serves the weight types with blocks of 256.
 const (
