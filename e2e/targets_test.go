@@ -68,9 +68,10 @@ func (s systems) windows(t *testing.T) {
 }
 
 func wine(t *testing.T, args ...string) harness.Command {
-	return harness.Command{Path: "/usr/lib/wine/wine64", Args: args, Env: []string{
-		"WINEPREFIX=" + installed(t, "wine"), "WINEDEBUG=-all", "HOME=" + t.TempDir(), "LANG=C.UTF-8",
-	}}
+	env := []string{"WINEPREFIX=" + installed(t, "wine"), "WINEDEBUG=-all", "HOME=" + t.TempDir(), "LANG=C.UTF-8"}
+	// A program fails to start while the last one's server is shutting down.
+	harness.Command{Path: "/usr/lib/wine/wineserver", Args: []string{"--wait"}, Env: env}.Run(t).OK(t)
+	return harness.Command{Path: "/usr/lib/wine/wine64", Args: args, Env: env}
 }
 
 func (s systems) onWine(t *testing.T, bundle string) {
