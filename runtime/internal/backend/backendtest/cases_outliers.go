@@ -36,7 +36,16 @@ func outlierCases(types []quant.Type) (cases []testCase) {
 			return invariant(t, 41)
 		}})
 	}
-	return cases
+	return append(cases, testCase{"Outliers/tall matrices", false, func(t *trial) error { return tallProducts(t, commonType(types)) }})
+}
+
+// tallProducts has enough rows for the largest pieces of work that a backend makes.
+func tallProducts(t *trial, typ quant.Type) error {
+	const rows = 12320
+	x := t.spikyNorm()
+	t.output(t.glu(op.SiLU, t.biased(x, typ, rows), t.linear(x, typ, rows)))
+	s := t.sequences(1, 8)[0]
+	return t.agree(chained, t.batch(s.prompt(5)), t.batch(s.generate(2)), t.batch(s.generate(1)))
 }
 
 // spikyNorm has more channels that may stand out than a backend would keep columns for.

@@ -52,15 +52,15 @@ func (t *productTask) scatter(values, results []float32) {
 }
 
 func (t *productTask) run() {
-	y, n := t.results, t.count
+	y, ups, n := t.results, t.spreadUps, t.count
 	if t.spread == 0 {
-		y = t.y.From(0, t.first)
+		y, ups = t.y.From(0, t.first), t.ups
 	}
 	t.multiply(y, &t.main)
 	if t.curve != nil {
 		up := y
 		if t.hasUp() {
-			up = t.ups
+			up = ups
 			t.multiply(up, &t.up)
 		}
 		for token := range t.tokens {
@@ -72,7 +72,7 @@ func (t *productTask) run() {
 	}
 }
 
-var noBias [kernel.MaxRows]float32
+var noBias [mostSpreadRows]float32
 
 func (t *productTask) multiply(y kernel.Rows, o *operand) {
 	m, kernels := &o.weights, t.e.kernels

@@ -6,8 +6,12 @@ import (
 	"mkbundle/runtime/internal/op"
 )
 
-// fewTokens is the most tokens for which a product mainly waits for memory, and so spreads its reads.
-const fewTokens = 16
+const (
+	// fewTokens is the most tokens for which a product mainly waits for memory, and so spreads its reads.
+	fewTokens = 16
+	// mostSpreadRows is the most weight rows in a task of such products.
+	mostSpreadRows = 4 * kernel.MaxRows
+)
 
 // A productStage computes independent products. A task is a few weight rows of one, for all its tokens.
 type productStage struct {
@@ -58,9 +62,9 @@ func (o *operand) streams(kernels *kernel.Set, tokens int) int {
 
 // A productSpace is a worker's memory for one task.
 type productSpace struct {
-	scratch      []byte
-	results, ups kernel.Rows
-	gathered     [kernel.MaxRows]float32
+	scratch                 []byte
+	results, spreadUps, ups kernel.Rows
+	gathered                [mostSpreadRows]float32
 	// table has the columns that outliers need of these rows, and halves one that is not cached.
 	table  []float32
 	halves [outlierRows]uint16
@@ -69,18 +73,25 @@ type productSpace struct {
 
 func (w *productSpace) reserve(a *arena, scratchBytes, tokens int) {
 	a.reserve(scratchBytes, func(memory []byte) { w.scratch = memory })
-	a.reserveRows(fewTokens, kernel.MaxRows, &w.results)
+	a.reserveRows(fewTokens, mostSpreadRows, &w.results)
+	a.reserveRows(fewTokens, mostSpreadRows, &w.spreadUps)
 	a.reserveRows(tokens, kernel.MaxRows, &w.ups)
 }
 
 func (s *productStage) prepare() int {
 	s.e.products = s.list(s.e.products[:0])
+	rows := mostSpreadRows
 	for i := range s.e.products {
-		s.e.products[i].planReads(s.e.kernels)
+		p := &s.e.products[i]
+		if p.planReads(s.e.kernels); p.spread == 0 {
+			rows = kernel.MaxRows
+		}
 	}
-	// Large tasks read the activations less often, but only many tasks end evenly.
-	if tasks := s.divide(kernel.MaxRows); tasks >= 16*s.e.threads {
-		return tasks
+	// Large tasks cost less to start and read the activations less often, but only many tasks end evenly.
+	for ; rows > kernel.RowUnit; rows /= 2 {
+		if tasks := s.divide(rows); tasks >= 16*s.e.threads {
+			return tasks
+		}
 	}
 	return s.divide(kernel.RowUnit)
 }

@@ -9,7 +9,7 @@ const (
 	// RowUnit is a multiple of every kernel's rows. A product may write whole
 	// units, so the rows of its result need padding up to one.
 	RowUnit = 32
-	// MaxRows is the most weight rows in one product.
+	// MaxRows is the most weight rows in one product, unless it is spread.
 	MaxRows = 64
 	// panelBytes is the room for unpacked weights: well within any L2 cache.
 	panelBytes = 160 << 10
@@ -80,7 +80,7 @@ func adjacentStrips(weights []byte, rowBytes, stripRows, strips int) walk {
 	return walk{weights[:strips*stripRows*rowBytes], rowBytes, stripRows, strips, rowBytes, stripRows * rowBytes, 1}
 }
 
-// Multiply computes a product of at most MaxRows rows. scratch is aligned to a cache line.
+// Multiply computes a product. scratch is aligned to a cache line.
 func (s *Set) Multiply(p Product, scratch []byte) {
 	if p.Format == Shorts {
 		s.multiplyShorts(&p, scratch)
