@@ -41049,15 +41049,15 @@ label1:
 	FMOVQ 0(R9), F3
 	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
 	WORD $0x4e827800 // zip2 v0.4s, v0.4s, v2.4s
-	WORD $0x4e833825 // zip1 v5.4s, v1.4s, v3.4s
+	WORD $0x4e833822 // zip1 v2.4s, v1.4s, v3.4s
 	WORD $0x4e837821 // zip2 v1.4s, v1.4s, v3.4s
-	WORD $0x4e853886 // zip1 v6.4s, v4.4s, v5.4s
-	WORD $0x4e857884 // zip2 v4.4s, v4.4s, v5.4s
-	WORD $0x4e813807 // zip1 v7.4s, v0.4s, v1.4s
+	WORD $0x4e823883 // zip1 v3.4s, v4.4s, v2.4s
+	WORD $0x4e827884 // zip2 v4.4s, v4.4s, v2.4s
+	WORD $0x4e813802 // zip1 v2.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
-	FMOVQ F6, 0(R1)
+	FMOVQ F3, 0(R1)
 	FMOVQ F4, 0(R2)
-	FMOVQ F7, 0(R3)
+	FMOVQ F2, 0(R3)
 	FMOVQ F0, 0(R4)
 	ADD $16, R6
 	ADD $16, R7

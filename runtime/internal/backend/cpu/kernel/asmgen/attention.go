@@ -137,18 +137,7 @@ func (f *file) transposeTile() string {
 					rows = append(rows, a.vec().xmm())
 					a.op("VMOVDQU", x.at(i*halfRowBytes+2*side*block), rows[i])
 				}
-				// Each round interleaves every row with the one half a block on. Three make a transposition.
-				for range 3 {
-					var next []vec
-					for i, row := range rows[:side/2] {
-						low := a.vec().xmm()
-						a.op("VPUNPCKLWD", rows[side/2+i], row, low)
-						next = append(next, low, a.update("VPUNPCKHWD", rows[side/2+i], row))
-						a.free(rows[side/2+i])
-					}
-					rows = next
-				}
-				for i, row := range rows {
+				for i, row := range a.transposed("WD", rows) {
 					a.store(row, y.at((side*block+i)*halfRowBytes))
 				}
 			}

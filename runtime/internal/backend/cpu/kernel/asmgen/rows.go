@@ -108,17 +108,8 @@ func (f *file) transposeFours() string {
 				rows = append(rows, a.vec().xmm())
 				a.op("VMOVDQU", x.at(i, 0), rows[i])
 			}
-			for range 2 {
-				var next []vec
-				for i, row := range rows[:2] {
-					low := a.vec().xmm()
-					a.op("VPUNPCKLDQ", rows[2+i], row, low)
-					next = append(next, low, a.update("VPUNPCKHDQ", rows[2+i], row))
-				}
-				rows = next
-			}
-			for i, row := range rows {
-				a.op("VMOVDQU", row, y.at(i, 0))
+			for i, row := range a.transposed("DQ", rows) {
+				a.store(row, y.at(i, 0))
 			}
 			a.advance(4*4, x.bases...)
 			for _, base := range y.bases {

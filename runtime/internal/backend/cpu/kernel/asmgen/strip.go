@@ -1,5 +1,7 @@
 package main
 
+import "math/bits"
+
 // A rowSet addresses consecutive rows of a matrix. x86 has few registers, so
 // there a base serves four rows, with the stride and three times the stride.
 type rowSet struct {
@@ -83,6 +85,23 @@ func (a *asm) interleave(unit string, first, second vec) (low, high vec) {
 	a.update("VPUNPCKH"+unit, second, first)
 	a.free(second)
 	return low, first
+}
+
+// transposed takes a square of units, in 16 bytes to a row, and consumes it.
+// Each round interleaves every row with the one half the square on.
+func (a *asm) transposed(unit string, rows []vec) []vec {
+	half := len(rows) / 2
+	for range bits.Len(uint(half)) {
+		var next []vec
+		for i, row := range rows[:half] {
+			low := a.vec().xmm()
+			a.op("VPUNPCKL"+unit, rows[half+i], row, low)
+			next = append(next, low, a.update("VPUNPCKH"+unit, rows[half+i], row))
+			a.free(rows[half+i])
+		}
+		rows = next
+	}
+	return rows
 }
 
 // words reads 16 bytes of each row: result i has their 32-bit word i.
