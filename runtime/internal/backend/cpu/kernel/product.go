@@ -147,6 +147,10 @@ func (k *quantizedKernels) multiplyPanels(p *Product, w *walk, room []byte) {
 	fit := max(1, budget/(strips*blockRecords*k.stripBytes))
 	step := ceilDiv(blocks, ceilDiv(blocks, fit))
 	pace := ceilDiv(layout.TileTokens*recordBytes, ceilDiv(recordValues, layout.BlockValues)*panels)
+	lastTile := roundUp(p.Tokens, layout.TileTokens) - layout.TileTokens
+	tileRecords := func(token, block int) []byte {
+		return p.Records[(token*blocks+block*min(layout.TileTokens, p.Tokens-token))*blockRecords*recordBytes:]
+	}
 
 	for strip := 0; strip < w.strips; strip += strips {
 		for block := 0; block < blocks; block += step {
@@ -158,15 +162,11 @@ func (k *quantizedKernels) multiplyPanels(p *Product, w *walk, room []byte) {
 				inPanel := i & (k.strips - 1)
 				k.pack(&unpacked[(i-inPanel)*records*k.stripBytes+inPanel*4*k.stripRows], &w.weights[w.start(strip+i)+block*blockBytes], w.stride, n)
 			}
-			x := p.Records[block*min(layout.TileTokens, p.Tokens)*blockRecords*recordBytes:]
 			for token := 0; token < p.Tokens; token += layout.TileTokens {
-				tokens, next := min(layout.TileTokens, p.Tokens-token), x
-				if later := p.Tokens - token - tokens; later > 0 {
-					next = p.Records[((token+tokens)*blocks+block*min(layout.TileTokens, later))*blockRecords*recordBytes:]
-				}
+				tokens := min(layout.TileTokens, p.Tokens-token)
+				x, next := tileRecords(token, block), tileRecords(min(token+layout.TileTokens, lastTile), block)
 				tiles[tokens-1](p.Y.From(token, strip*k.stripRows).first(tokens, strips*k.stripRows), 4*p.Y.Stride,
 					&unpacked[0], first(x, records*tokens*recordBytes), records, panels, block, &next[0], pace)
-				x = next
 			}
 		}
 	}
